@@ -43,6 +43,7 @@ class User:
         """Click a button, and answer the dialogs that follow."""
         button = unwrap(getattr(self.ui, name))
         assert button.isVisible() and button.isEnabled(), f"{name} cannot be clicked"
+        self.host.wait_until(lambda: not button.rect().isEmpty())  # a section that has just opened is not yet laid out
         dialogs.answers.extend(answers)
         QTest.mouseClick(button, Qt.LeftButton)
 
