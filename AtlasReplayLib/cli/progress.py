@@ -11,13 +11,16 @@ def progress_bars() -> Iterator[Progress]:
     """Yield a callback that draws a bar for each stage on stderr, or nothing where that is not a terminal."""
     from tqdm import tqdm
 
-    bars: dict[str, tqdm] = {}
+    shown = ""
+    bar: tqdm
     with ExitStack() as current:
 
         def show(stage: str, done: int, total: int) -> None:
-            if stage not in bars:
+            nonlocal shown, bar
+            if stage != shown:
+                shown = stage
                 current.close()
-                bars[stage] = current.enter_context(tqdm(desc=stage, total=total, initial=done, disable=None))
-            bars[stage].update(done - bars[stage].n)
+                bar = current.enter_context(tqdm(desc=stage, total=total, initial=done, disable=None))
+            bar.update(done - bar.n)
 
         yield show

@@ -1,9 +1,12 @@
+import re
 import subprocess
+import sys
 
 import pytest
 from library.processes import COMMAND, run_command
 
 from AtlasReplayLib.cli.main import COMMANDS, main
+from AtlasReplayLib.cli.progress import progress_bars
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy():
@@ -42,3 +45,12 @@ def test_a_closed_pipe_ends_without_a_traceback():
     with subprocess.Popen([*COMMAND, "info"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_stage_that_comes_again_gets_a_bar_again(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress_bars() as show:
+        for stage, total in (("Checking", 24), ("Training", 500), ("Checking", 5)):
+            show(stage, 1, total)
+            show(stage, total, total)
+    assert re.findall(r"(\w+): 100%.*?\| (\d+)/", capsys.readouterr().err)[-1] == ("Checking", "5")
