@@ -1,6 +1,8 @@
 """`atlas-replay study`"""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from AtlasReplayLib.study.tables import Table
 
 _STUDIES = {
+    "all": "run each of the six studies below",
     "continual": "learn the cohorts in turn with every method (table 2, figures 6 and 7)",
     "prototypes": "every prototype against every site (figure 8)",
     "loss": "cross-entropy weights 0, 1 and 2 beside a jointly trained U-Net (table 4)",
@@ -36,7 +39,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
         add_labels_option(parser)
         add_device_option(parser)
-        if name == "continual":
+        if name in ("all", "continual"):
             parser.add_argument("--methods", nargs="+", type=str.lower, metavar="NAME", help="default: all")
     answers = studies.add_parser("answers", help="score readers' answers to the sheets")
     answers.add_argument("output", type=Path, metavar="DIR", help="the study's folder")
@@ -47,12 +50,12 @@ def run(args: argparse.Namespace) -> int:
     from AtlasReplayLib.study.sheets import score_answers
     from AtlasReplayLib.study.tables import cells_of
 
-    table = score_answers(args.output, args.forms) if args.study == "answers" else _run_study(args)
-    print(*aligned_lines([list(map(str, row)) for row in cells_of(table)]), sep="\n")
+    tables = [score_answers(args.output, args.forms)] if args.study == "answers" else _run_studies(args)
+    print("\n\n".join("\n".join(aligned_lines([list(map(str, row)) for row in cells_of(table)])) for table in tables))
     return 0
 
 
-def _run_study(args: argparse.Namespace) -> "Table":
+def _run_studies(args: argparse.Namespace) -> list["Table"]:
     from AtlasReplayLib.study import experiments
     from AtlasReplayLib.study.bench import Bench
     from AtlasReplayLib.study.methods import METHODS
@@ -61,10 +64,14 @@ def _run_study(args: argparse.Namespace) -> "Table":
     methods = getattr(args, "methods", None) or list(METHODS)
     if unknown := [name for name in methods if name not in METHODS]:
         raise AtlasReplayError(f"Unknown method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
+    studies: dict[str, Callable[[Bench], Table]] = {
+        "sheets": write_sheets,  # first, as it alone may refuse small cohorts
+        "continual": partial(experiments.continual, names=methods),
+        "prototypes": experiments.prototypes,
+        "loss": experiments.loss,
+        "one-site": experiments.one_site,
+        "lambdas": experiments.lambdas,
+    }
     with progress_bars() as progress:
         bench = Bench(args.cohorts, args.output, args.steps, args.seed, args.labels, args.device, progress)
-        if args.study == "continual":
-            return experiments.continual(bench, methods)
-        return (
-            write_sheets(bench) if args.study == "sheets" else getattr(experiments, args.study.replace("-", "_"))(bench)
-        )
+        return [study(bench) for name, study in studies.items() if args.study in (name, "all")]

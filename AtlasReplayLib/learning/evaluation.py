@@ -67,6 +67,17 @@ def score(model: "Model", labelled: LabelledScan) -> Score:
     return replace(whole, peripheral_dice=peripheral, transition_dice=transition)
 
 
+def mask_or_empty(model: "Model", scan: sitk.Image, prototype: str | None = None) -> sitk.Image:
+    try:
+        return model.segment(scan, prototype=prototype).mask
+    except AtlasReplayError:
+        return scan != scan
+
+
+def gland_dice(mask: sitk.Image, labelled: LabelledScan) -> float:
+    return dice(sitk.GetArrayViewFromImage(mask) > 0, sitk.GetArrayViewFromImage(labelled.labels) > 0)
+
+
 def compare(mask: sitk.Image, labelled: LabelledScan) -> Score:
     """Score any tool's whole-gland mask that lies on the scan's grid."""
     predicted, truth = (sitk.GetArrayViewFromImage(image) > 0 for image in (mask, labelled.labels))

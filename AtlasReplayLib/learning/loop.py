@@ -25,6 +25,10 @@ class Schedule:
     frozen_norms_from: float = 0.8
     """Batches of two have noisy statistics, so training ends with the fixed ones that segmentation uses."""
 
+    def __post_init__(self) -> None:
+        if self.steps < 1 or not 0 <= self.seed < 2**32:
+            raise AtlasReplayError("Training needs at least 1 step, and a seed from 0 to 4294967295.")
+
     def learning_rate(self, step: int) -> float:
         warm_up = (step + 1) / min(60, self.steps)
         return self.peak_learning_rate * min(1.0, warm_up, (1 - step / self.steps) / 0.8)

@@ -1,6 +1,6 @@
 """The loss of one training step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.samples import Sample, inspector_sample, locator_sample, tissue_sample
+from AtlasReplayLib.learning.samples import Sample, batched, inspector_sample, locator_sample, tissue_sample
 from AtlasReplayLib.registration import losses
 from AtlasReplayLib.registration.fields import warped
 from AtlasReplayLib.registration.networks import FINDINGS, Networks
@@ -17,6 +17,11 @@ from AtlasReplayLib.registration.registrar import CONTRAST, LABELS, known_labels
 from AtlasReplayLib.registration.sampling import FIELD_GRID, pooled
 
 Groups = Sequence[tuple[Sequence[Case], float]]
+
+
+def site_groups(sites: Iterable[Sequence[Case]]) -> Groups:
+    """Weigh each site by the square root of its size, so that a small one gets more than its share."""
+    return [(cases, len(cases) ** 0.5) for cases in sites]
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class AtlasObjective:
         return cls([case for cases, _ in groups for case in cases], torch.tensor(odds), prototype_views)
 
     def __call__(self, networks: Networks, step: int, device: torch.device) -> Tensor:
-        batch = _batched([tissue_sample(case) for case in self.draw(2)], device)
+        batch = batched([tissue_sample(case) for case in self.draw(2)], device)
         logits = networks.tissue(batch.features)
         if step % 3 == 0:
             small_loss = self.registration_loss(networks, scan_view(batch.features, logits.detach()), batch)
@@ -75,7 +80,7 @@ class AtlasObjective:
         )
 
     def _locator_loss(self, networks: Networks, device: torch.device) -> Tensor:
-        batch = _batched([locator_sample(case) for case in self.draw(4)], device)
+        batch = batched([locator_sample(case) for case in self.draw(4)], device)
         # Scored as one volume, because Dice says little about a crop without a gland.
         logits, truth, weights = (part.flatten(0, 2) for part in (networks.locator(batch.features), *batch[1:]))
         return losses.logit_loss(logits, truth, weights)
@@ -83,7 +88,7 @@ class AtlasObjective:
     def _inspector_loss(self, networks: Networks, device: torch.device) -> Tensor:
         findings = ["usable"] * 4 + ["no gland", "other contrast", *FINDINGS]
         cases = self.draw(len(findings))
-        batch = _batched([inspector_sample(*pair) for pair in zip(cases, findings, strict=True)], device)
+        batch = batched([inspector_sample(*pair) for pair in zip(cases, findings, strict=True)], device)
         return 0.3 * functional.cross_entropy(networks.inspector(batch.features), batch.truth, label_smoothing=0.02)
 
 
@@ -92,7 +97,3 @@ def _tissue_loss(logits: Tensor, batch: Sample) -> Tensor:
     gland_loss = losses.logit_loss(logits[:, :1], gland, batch.weights[:, :1])
     share = (peripheral / gland.clamp(min=1e-3)).clamp(max=1)
     return gland_loss + 0.15 * losses.logit_loss(logits[:, 1:], share, batch.weights[:, 1:] * gland)
-
-
-def _batched(samples: list[Sample], device: torch.device) -> Sample:
-    return Sample(*(torch.cat(parts).to(device) for parts in zip(*samples, strict=True)))

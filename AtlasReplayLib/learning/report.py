@@ -15,7 +15,7 @@ from AtlasReplayLib.atlas.synthetic import synthetic_scan
 from AtlasReplayLib.files import atomic_path, name_suffixes
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort.cohort import LabelledScan
-from AtlasReplayLib.learning.evaluation import score
+from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
 from AtlasReplayLib.learning.prototypes import member
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.segmentation.model import Model
@@ -48,9 +48,9 @@ def before_and_after(
     done = count(1)
 
     def both(labelled: LabelledScan) -> Pair:
-        pair = score(parent, labelled).dice, score(child, labelled).dice
+        before, after = (gland_dice(mask_or_empty(model, labelled.scan), labelled) for model in (parent, child))
         progress("Comparing", next(done), held_count + len(parent.prototypes))
-        return pair
+        return before, after
 
     return Comparison(
         held_back=[both(labelled) for labelled in held_back],

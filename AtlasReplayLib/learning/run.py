@@ -12,7 +12,6 @@ import torch
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.learning.calibration import fitted_thresholds
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.checkpoint import Checkpoint
@@ -31,8 +30,6 @@ class Run:
     def __init__(self, output: Path, schedule: Schedule, device: str, progress: Progress) -> None:
         self.output, self.schedule, self.progress = output, schedule, progress
         self.runner = Runner(device)
-        if schedule.steps < 1 or not 0 <= schedule.seed < 2**32:
-            raise AtlasReplayError("Training needs at least 1 step, and a seed from 0 to 4294967295.")
         require_free_name(output)
 
     def trained(self, start: Networks, objective: AtlasObjective, job: Sequence[object]) -> Networks:

@@ -37,6 +37,10 @@ class Sample(NamedTuple):
     weights: Tensor
 
 
+def batched(samples: list[Sample], device: torch.device) -> Sample:
+    return Sample(*(torch.cat(parts).to(device) for parts in zip(*samples, strict=True)))
+
+
 def tissue_sample(case: Case) -> Sample:
     """The box, a little misplaced. Truth and weights have a gland and a peripheral channel on LABEL_GRID."""
     offsets = _offsets(IMAGE_GRID) @ random_pose(size_error=0.09) + torch.randn(3) * 0.045

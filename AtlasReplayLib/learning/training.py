@@ -13,7 +13,7 @@ from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.learning.loop import Schedule
-from AtlasReplayLib.learning.objective import AtlasObjective
+from AtlasReplayLib.learning.objective import AtlasObjective, site_groups
 from AtlasReplayLib.learning.prototypes import free_name, nearest, plain_prototype, private_prototype, sharing_zones
 from AtlasReplayLib.learning.replay import replayed_case
 from AtlasReplayLib.learning.run import Run
@@ -53,7 +53,7 @@ def train(
             )
     sites = [checked(cohort, FEWEST_MEMBERS, progress) for cohort in opened]
     prototypes = training_prototypes(sites, prototype_scans, seed, public_data)
-    groups = [(site.cases, len(site.cases) ** 0.5) for site in sites]  # a small site gets more than its share
+    groups = site_groups(site.cases for site in sites)
     replayed = ([replayed_case(p) for p in prototypes.values()], _PROTOTYPE_SHARE * sum(w for _, w in groups))
     objective = AtlasObjective.of([*groups, replayed], views_of(prototypes.values()))
     with torch.random.fork_rng(devices=[]):

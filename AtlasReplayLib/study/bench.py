@@ -11,7 +11,7 @@ from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import atomic_path, require_writable
-from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked
+from AtlasReplayLib.learning.cohort.checking import CheckedCohort, CohortError, checked, duplicates
 from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.learning.finetuning import finetuning_schedule
@@ -37,8 +37,8 @@ class Bench:
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or not 0 <= self.seed < 2**32:
-            raise AtlasReplayError("A study needs at least 1 step, and a seed from 0 to 4294967295.")
+        self.first_schedule = Schedule(self.steps, self.seed)
+        self.later_schedule = finetuning_schedule(max(1, round(_LATER_STAGE_SHARE * self.steps)), self.seed)
         self._tests = [open_cohort(path, for_testing=True, labels=self.labels) for path in self.cohorts]
         training = [open_cohort(path, labels=self.labels) for path in self.cohorts]
         self.names = [cohort.name for cohort in training]
@@ -46,9 +46,15 @@ class Bench:
             raise AtlasReplayError("A study needs two or more cohorts with different names. Add or rename one.")
         for cohort, tests in zip(training, self._tests, strict=True):
             _require_fit(cohort, tests)
-        self.sites: list[CheckedCohort] = [checked(cohort, FEWEST_MEMBERS + 1, self.progress) for cohort in training]
+        self.sites = [checked(cohort, FEWEST_MEMBERS + 1, self.progress) for cohort in training]
+        tested = [checked(cohort, 1, self.progress) for cohort in self._tests]
+        _require_distinct(self.sites, tested)
         settings = {"cohorts": [site.digest for site in self.sites], "steps": self.steps, "seed": self.seed}
-        if self.remembered("settings", lambda: settings) != settings:
+        self._require_as_before("settings", settings)
+        self._require_as_before("tests", [site.digest for site in tested])
+
+    def _require_as_before(self, name: str, value: object) -> None:
+        if self.remembered(name, lambda: value) != value:
             raise AtlasReplayError(
                 f"{self.folder} holds a study of other cohorts, steps or seed. Choose another folder."
             )
@@ -57,10 +63,6 @@ class Bench:
     def prototypes(self) -> list[Prototype]:
         """The plain average of each site."""
         return list(training_prototypes(self.sites, PROTOTYPE_SCANS, self.seed, public_data=True).values())
-
-    def schedule(self, *, first: bool) -> Schedule:
-        later_steps = max(1, round(_LATER_STAGE_SHARE * self.steps))
-        return Schedule(self.steps, self.seed) if first else finetuning_schedule(later_steps, self.seed)
 
     def test_scans(self, site: int) -> list[LabelledScan]:
         return [self._tests[site].load(entry) for entry in self._tests[site].entries]
@@ -74,11 +76,15 @@ class Bench:
         path = self.model_path("first", [stage])
         if not path.exists():
             cohorts = [self.cohorts[site] for site in stage]
-            train(cohorts, path, steps=self.steps, public_data=True, **self.learning_options())
+            train(cohorts, path, steps=self.steps, public_data=True, **self.learning_options(path))
         return path
 
-    def learning_options(self) -> dict[str, Any]:
-        return {"seed": self.seed, "labels": self.labels, "device": self.device, "progress": self.progress}
+    def learning_options(self, model: Path) -> dict[str, Any]:
+        return {"seed": self.seed, "labels": self.labels, "device": self.device, "progress": self.progress_of(model)}
+
+    def progress_of(self, model: Path) -> Progress:
+        """A study trains dozens of models, so each stage says whose it is."""
+        return lambda stage, done, total: self.progress(f"{model.stem}: {stage}", done, total)
 
     def remembered(self, name: str, compute: Callable[[], Any]) -> Any:
         """Return a JSON value, computing it only if no earlier run did."""
@@ -89,6 +95,18 @@ class Bench:
             with atomic_path(path) as partial:
                 partial.write_text(text, encoding="ascii")
         return json.loads(path.read_bytes())
+
+
+def _require_distinct(training: Sequence[CheckedCohort], tested: Sequence[CheckedCohort]) -> None:
+    """Public sets overlap, and a test scan that is also learned would flatter every figure."""
+    cases = {
+        f"{site.cohort.name}'s {use} case {entry.name}": case
+        for use, sites in (("training", training), ("test", tested))
+        for site in sites
+        for entry, case in zip(site.cohort.entries, site.cases, strict=True)
+    }
+    if problems := duplicates(cases):
+        raise CohortError("\n- ".join(["These cohorts cannot be compared yet:", *problems]))
 
 
 def _require_fit(cohort: Cohort, tests: Cohort) -> None:

@@ -8,18 +8,22 @@ import numpy as np
 from AtlasReplayLib.study import plots
 from AtlasReplayLib.study.bench import Bench, Stage
 from AtlasReplayLib.study.methods import METHODS, Baseline, Method, Product
+from AtlasReplayLib.study.metrics import Scores, backward_transfer, forward_transfer, paired_gap
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.tables import Table, written
-from AtlasReplayLib.study.transfer import backward_transfer, forward_transfer
 
-_LAMBDAS = (0.4, 1.1, 1.7, 2.2)
+# The paper's four, and two that are large enough to hold the weights at this loss's scale.
+_LAMBDAS = (0.4, 1.1, 1.7, 2.2, 1_000, 1_000_000)
 
 
 def continual(bench: Bench, names: Sequence[str]) -> Table:
     """Table 2, and figures 6 and 7."""
     methods = [METHODS[name] for name in names]
-    table = written([_summary_row(bench, method) for method in methods], bench.folder / "summary.csv")
+    rows = [_summary_row(bench, method) for method in methods]
+    if Product.name in names:
+        rows = [row | _against_default(bench, method) for row, method in zip(rows, methods, strict=True)]
+    table = written(rows, bench.folder / "summary.csv")
     plots.radar(
         {method.name: _matrix(bench, method)[-1] for method in methods}, bench.names, bench.folder / "radar.png"
     )
@@ -34,30 +38,37 @@ def continual(bench: Bench, names: Sequence[str]) -> Table:
 
 
 def prototypes(bench: Bench) -> Table:
-    """Figure 8: the final model, made to use each prototype on each site."""
-    choices = {"automatic": Product()}
-    choices |= {one.name: Product(one.name, f"prototype-{place}") for place, one in enumerate(bench.prototypes, 1)}
-    scores = {name: method.scores(bench, _growing(bench)[-1]) for name, method in choices.items()}
-    return _by_site(bench, "prototype", scores, "prototypes")
+    """Figure 8: each model is made to use each prototype on each site."""
+    last = _growing(bench)[-1]
+    models = {
+        "atlas-replay-paper": (METHODS["atlas-replay-paper"], last),
+        "atlas-replay": (Product(), last),
+        # Its prototypes are plain averages. Those that fine-tuning adds borrow their shape, and so differ less.
+        "atlas-replay, joint": (Product(), _joint(bench)),
+    }
+    scores = {
+        title: {name: method.scores(bench, stages, site) for site, name in enumerate(bench.names)}
+        for title, (method, stages) in models.items()
+    }
+    return _by_site(bench, scores, ("method", "prototype"), "prototypes")
 
 
 def loss(bench: Bench) -> Table:
     """Table 4: the paper's loss with three weights of cross-entropy, beside a U-Net, all trained on every site."""
     methods = [Baseline(f"cross-entropy-{weight}", partial(PaperAtlas, weight)) for weight in (0, 1, 2)]
-    joint = [tuple(range(len(bench.sites)))]
     named = {**{method.name: method for method in methods}, "u-net": METHODS["sequential"], Product.name: Product()}
-    return _by_site(bench, "method", {name: method.scores(bench, joint) for name, method in named.items()}, "loss")
+    scores = {name: method.scores(bench, _joint(bench)) for name, method in named.items()}
+    return _by_site(bench, {"all sites": scores}, ("trained_on", "method"), "loss")
 
 
 def one_site(bench: Bench) -> Table:
     """Figure 9: trained on one site and tested on all."""
     methods = {"u-net": "sequential", "atlas-replay-paper": "atlas-replay-paper", "atlas-replay": "atlas-replay"}
     scores = {
-        f"{title} on {name}": METHODS[method].alone(bench, site)
-        for site, name in enumerate(bench.names)
+        title: {name: METHODS[method].alone(bench, site) for site, name in enumerate(bench.names)}
         for title, method in methods.items()
     }
-    return _by_site(bench, "method", scores, "one-site")
+    return _by_site(bench, scores, ("method", "trained_on"), "one-site")
 
 
 def lambdas(bench: Bench) -> Table:
@@ -65,7 +76,8 @@ def lambdas(bench: Bench) -> Table:
     rows = []
     for name, learner, published in (("ewc", Ewc, 2.2), ("rwalk", RWalk, 1.7)):
         for strength in _LAMBDAS:
-            method = Baseline(name if strength == published else f"{name}-{strength}", partial(learner, strength))
+            title = name if strength == published else f"{name}-{strength}"
+            method = Baseline(title, partial(learner, strength), begins_as=name)
             rows.append(_summary_row(bench, method) | {"method": name, "lambda": strength})
     return written(rows, bench.folder / "lambdas.csv")
 
@@ -73,6 +85,10 @@ def lambdas(bench: Bench) -> Table:
 def _growing(bench: Bench) -> list[list[Stage]]:
     """Return the stages that have been learned at each point in time."""
     return [[(site,) for site in range(last + 1)] for last in range(len(bench.sites))]
+
+
+def _joint(bench: Bench) -> list[Stage]:
+    return [tuple(range(len(bench.sites)))]
 
 
 def _matrix(bench: Bench, method: Method) -> np.ndarray:
@@ -96,10 +112,18 @@ def _summary_row(bench: Bench, method: Method) -> dict[str, object]:
     return row
 
 
-def _by_site(bench: Bench, heading: str, scores: dict[str, list[list[float]]], stem: str) -> Table:
+def _against_default(bench: Bench, method: Method) -> dict[str, object]:
+    gap, error = paired_gap(*(one.scores(bench, _growing(bench)[-1]) for one in (method, Product())))
+    return {"gap": gap, "gap_se": error}
+
+
+def _by_site(bench: Bench, scores: dict[str, dict[str, Scores]], headings: tuple[str, str], stem: str) -> Table:
+    """`headings` say what the outer and the inner keys of `scores` are."""
     rows: Table = []
-    for name, sites in scores.items():
-        means = [np.mean(site) for site in sites]
-        rows.append({heading: name, **dict(zip(bench.names, means, strict=True)), "mean": np.mean(means)})
-    plots.dots_by_site(scores, bench.names, bench.folder / f"{stem}.png")
+    for group, members in scores.items():
+        for name, sites in members.items():
+            means = [np.mean(site) for site in sites]
+            cells = zip([*headings, *bench.names, "mean"], [group, name, *means, np.mean(means)], strict=True)
+            rows.append(dict(cells))
+    plots.dots_by_site(scores, bench.names, headings[1].replace("_", " "), bench.folder / f"{stem}.png")
     return written(rows, bench.folder / f"{stem}.csv")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.objective import AtlasObjective, Groups
+from AtlasReplayLib.learning.objective import AtlasObjective, Groups, site_groups
 from AtlasReplayLib.learning.samples import Sample
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
@@ -45,7 +45,7 @@ class Sequential(nn.Module):
         self.networks = Networks()
 
     def groups(self, task: Task) -> Groups:
-        return [(cases, len(cases) ** 0.5) for cases in task.sites]
+        return site_groups(task.sites)
 
     def begin(self, task: Task) -> None:
         """Called with the last stage's state, before any checkpoint of this stage is restored."""

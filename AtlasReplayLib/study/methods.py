@@ -10,11 +10,10 @@ import SimpleITK as sitk
 import torch
 from safetensors.torch import load_file, save
 
-from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import atomic_path
 from AtlasReplayLib.imaging.grid import upright
 from AtlasReplayLib.learning.checkpoint import Checkpoint
-from AtlasReplayLib.learning.evaluation import compare
+from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
 from AtlasReplayLib.learning.finetuning import finetune
 from AtlasReplayLib.learning.loop import fit
 from AtlasReplayLib.registration.device import Runner
@@ -26,6 +25,7 @@ from AtlasReplayLib.segmentation.warping import box_image
 from AtlasReplayLib.study.bench import Bench, Stage
 from AtlasReplayLib.study.distillation import Bic, Ilt
 from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
+from AtlasReplayLib.study.metrics import Scores
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 
@@ -41,59 +41,60 @@ class Method(ABC):
         """Return the file of the model that has learned these stages in turn, training only what is missing."""
 
     @abstractmethod
-    def segmenter(self, bench: Bench, stages: Sequence[Stage]) -> Segment: ...
+    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
+        """`prototype` is the site whose prototype is to be used on every scan."""
 
-    def alone(self, bench: Bench, site: int) -> list[list[float]]:
+    def path(self, bench: Bench, stages: Sequence[Stage]) -> Path:
+        """Return the name under which the model of these stages and its scores are kept."""
+        return bench.model_path(self.name, stages)
+
+    def alone(self, bench: Bench, site: int) -> Scores:
         """Return the scores of the model that has learned one site only."""
         return self.scores(bench, [(site,)])
 
-    def scores(self, bench: Bench, stages: Sequence[Stage]) -> list[list[float]]:
-        """Return the Dice of each test scan of each site."""
-
-        def compute() -> list[list[float]]:
-            segment = self.segmenter(bench, stages)
+    def scores(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Scores:
+        def compute() -> Scores:
+            segment = self.segmenter(bench, stages, prototype)
             sites = range(len(bench.sites))
-            return [[compare(segment(one.scan, site), one).dice for one in bench.test_scans(site)] for site in sites]
+            return [[gland_dice(segment(one.scan, site), one) for one in bench.test_scans(site)] for site in sites]
 
-        return bench.remembered(bench.model_path(self.name, stages).stem, compute)
+        suffix = "" if prototype is None else f"_prototype-{prototype + 1}"
+        return bench.remembered(self.path(bench, stages).stem + suffix, compute)
 
 
-@dataclass(frozen=True)
 class Product(Method):
     """`train`, then `finetune` with its defaults."""
 
-    prototype: str | None = None
-    name: str = "atlas-replay"
+    name = "atlas-replay"
 
     def learn(self, bench: Bench, stages: Sequence[Stage]) -> Path:
         if len(stages) == 1:
             return bench.first_model(stages[0])
-        path = bench.model_path(Product.name, stages)
+        path = self.path(bench, stages)
         if not path.exists():
-            (site,), parent, steps = stages[-1], self.learn(bench, stages[:-1]), bench.schedule(first=False).steps
+            (site,), parent, steps = stages[-1], self.learn(bench, stages[:-1]), bench.later_schedule.steps
             name = bench.prototypes[site].name
-            finetune(bench.cohorts[site], path, model=parent, name=name, steps=steps, **bench.learning_options())
+            finetune(bench.cohorts[site], path, model=parent, name=name, steps=steps, **bench.learning_options(path))
         return path
 
-    def segmenter(self, bench: Bench, stages: Sequence[Stage]) -> Segment:
+    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
         model = Model.load(self.learn(bench, stages), device=bench.device)
-
-        def segment(scan: sitk.Image, site: int) -> sitk.Image:
-            try:
-                return model.segment(scan, prototype=self.prototype).mask
-            except AtlasReplayError:
-                return scan != scan
-
-        return segment
+        name = None if prototype is None else bench.prototypes[prototype].name
+        return lambda scan, site: mask_or_empty(model, scan, name)
 
 
 @dataclass(frozen=True)
 class Baseline(Method):
     name: str
     make: Callable[[], Sequential]
+    begins_as: str | None = None
+    """The method that has the same first stage."""
+
+    def path(self, bench: Bench, stages: Sequence[Stage]) -> Path:
+        return bench.model_path(self.begins_as if self.begins_as and len(stages) == 1 else self.name, stages)
 
     def learn(self, bench: Bench, stages: Sequence[Stage]) -> Path:
-        path = bench.model_path(self.name, stages)
+        path = self.path(bench, stages)
         if not path.exists():
             checkpoint = Checkpoint(path.with_suffix(".checkpoint"))
             learner = Runner(bench.device).run(partial(self._trained, bench, stages, checkpoint))
@@ -102,19 +103,20 @@ class Baseline(Method):
             checkpoint.path.unlink(missing_ok=True)
         return path
 
-    def alone(self, bench: Bench, site: int) -> list[list[float]]:
+    def alone(self, bench: Bench, site: int) -> Scores:
         # With one task there is nothing to remember, so all U-Net methods are the same.
         plain = self if isinstance(self.make(), PaperAtlas) else METHODS["sequential"]
         return plain.scores(bench, [(site,)])
 
-    def segmenter(self, bench: Bench, stages: Sequence[Stage]) -> Segment:
+    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
         learner = self._loaded(bench, stages).eval()
 
         @torch.no_grad()
         def segment(scan: sitk.Image, site: int) -> sitk.Image:
             prepared = upright(scan)
             volume = Volume.centred(torch.from_numpy(prepared.voxels)[None], prepared.extent_mm)
-            if (gland := learner.gland(volume, bench.prototypes[site])) is None:
+            gland = learner.gland(volume, bench.prototypes[site if prototype is None else prototype])
+            if gland is None:
                 return scan != scan
             placed = box_image(
                 gland.voxels[0].numpy(), prepared.frame, gland.centre_mm.numpy(), gland.extent_mm.numpy()
@@ -142,10 +144,9 @@ class Baseline(Method):
             learner = self._loaded(bench, earlier) if earlier else self.make()
             learner.begin(task)
             if earlier or not learner.shares_first_stage:
-                schedule = bench.schedule(first=not earlier)
-                fit(
-                    learner, type(learner).loss, schedule, device=device, checkpoint=checkpoint, progress=bench.progress
-                )
+                schedule = bench.later_schedule if earlier else bench.first_schedule
+                progress = bench.progress_of(checkpoint.path)
+                fit(learner, type(learner).loss, schedule, device=device, checkpoint=checkpoint, progress=progress)
             else:
                 learner.networks.load_state_dict(
                     Networks.with_weights(read_model(bench.first_model(stage)).weights).state_dict()
@@ -161,11 +162,11 @@ METHODS: dict[str, Method] = {
         Baseline("sequential", Sequential),
         Baseline("ewc", Ewc),
         Baseline("rwalk", RWalk),
-        Baseline("ilt-kd", partial(Ilt, on_output=True, on_features=False)),
-        Baseline("ilt-mse", partial(Ilt, on_output=False, on_features=True)),
-        Baseline("ilt-kd-mse", partial(Ilt, on_output=True, on_features=True)),
-        Baseline("bic", Bic),
-        Baseline("rehearsal", Rehearsal),
+        Baseline("ilt-kd", partial(Ilt, on_output=True, on_features=False), "sequential"),
+        Baseline("ilt-mse", partial(Ilt, on_output=False, on_features=True), "sequential"),
+        Baseline("ilt-kd-mse", partial(Ilt, on_output=True, on_features=True), "sequential"),
+        Baseline("bic", Bic, "sequential"),
+        Baseline("rehearsal", Rehearsal, "sequential"),
         Baseline("atlas-replay-paper", PaperAtlas),
         Product(),
     )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.learning.samples import tissue_sample
+from AtlasReplayLib.learning.samples import batched, tissue_sample
 from AtlasReplayLib.registration import losses
 from AtlasReplayLib.registration.fields import integrated, regridded, warped
 from AtlasReplayLib.registration.intensity import box_features
@@ -34,9 +34,7 @@ class PaperAtlas(Sequential):
 
     def loss(self, step: int, device: torch.device) -> Tensor:
         cases = self.objective.draw(2)
-        features, truth, weights = (
-            torch.cat(parts).to(device) for parts in zip(*map(tissue_sample, cases), strict=True)
-        )
+        features, truth, weights = batched([tissue_sample(case) for case in cases], device)
         field, moved = self._register(features, torch.cat([self._prototype_of[id(case)] for case in cases]).to(device))
         inside = weights[:, :1]
         return (

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from AtlasReplayLib.files import atomic_path
 from AtlasReplayLib.learning.cohort.cohort import LabelledScan
+from AtlasReplayLib.study.metrics import Scores
 
-_COLOURS = [*matplotlib.colormaps["tab20"](range(0, 20, 2)), *matplotlib.colormaps["tab20"](range(1, 20, 2))]
 _HALF_VIEW_MM = 45
 
 
@@ -38,19 +38,21 @@ def radar(dice: Mapping[str, np.ndarray], sites: Sequence[str], path: Path) -> N
             axes.set_yticks([0.5, 0.75, 1], ["0.5", "", "1"], fontsize=7)
 
 
-def dots_by_site(scores: Mapping[str, list[list[float]]], sites: Sequence[str], path: Path) -> None:
-    """A dot for each test scan and a bar for each mean."""
-    with figure_for(path, (10, 4.5)) as figure:
-        axes = figure.add_subplot(ylabel="Dice")
-        for index, (name, by_site) in enumerate(scores.items()):
-            places = np.arange(len(sites)) + 0.8 * ((index + 0.5) / len(scores) - 0.5)
-            colour = _COLOURS[index % len(_COLOURS)]
-            axes.scatter(
-                np.repeat(places, list(map(len, by_site))), np.concatenate(by_site), 12, color=colour, label=name
-            )
-            axes.scatter(places, list(map(np.mean, by_site)), 150, color=colour, marker="_")
-        axes.set_xticks(range(len(sites)), sites)
-        figure.legend(loc="outside right upper", frameon=False)
+def dots_by_site(panels: Mapping[str, Mapping[str, Scores]], sites: Sequence[str], legend: str, path: Path) -> None:
+    """A dot for each test scan and a bar for each mean. Every panel has the same series."""
+    with figure_for(path, (4 + 2.8 * len(panels), 3.8)) as figure:
+        (row,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+        for axes, (title, series) in zip(row, panels.items(), strict=True):
+            for index, (name, scores) in enumerate(series.items()):
+                places = np.arange(len(sites)) + 0.7 * ((index + 0.5) / len(series) - 0.5)
+                spread = np.repeat(places, list(map(len, scores)))
+                axes.scatter(spread, np.concatenate(scores), 10, color=f"C{index}", label=name)
+                axes.scatter(places, list(map(np.mean, scores)), 120, color=f"C{index}", marker="_")
+            axes.set(title=title, xlabel="tested on", axisbelow=True)
+            axes.set_xticks(range(len(sites)), sites)
+            axes.grid(axis="y", color="0.9")
+        row[0].set_ylabel("Dice")
+        figure.legend(*row[0].get_legend_handles_labels(), title=legend, loc="outside right center", frameon=False)
 
 
 def masks_over_time(

@@ -46,7 +46,7 @@ def checked(cohort: Cohort, fewest_cases: int, progress: Progress = silent) -> C
         except AtlasReplayError as error:
             problems.append(str(error))
         progress(f"Checking {cohort.name}", index + 1, len(cohort.entries))
-    problems += _duplicates(cases)
+    problems += duplicates(cases)
     if len(cohort.entries) < fewest_cases:
         problems.append(f"It has {len(cohort.entries)} cases, but needs at least {fewest_cases}. Add labelled scans.")
     if problems:
@@ -72,7 +72,7 @@ def prepared(labelled: LabelledScan) -> Case:
     return Case.of(volume)
 
 
-def _duplicates(cases: dict[str, Case]) -> list[str]:
+def duplicates(cases: dict[str, Case]) -> list[str]:
     """Compare thumbnails, so that a copy in another format, axis order or intensity scale is caught too."""
     if len(cases) < 2:
         return []

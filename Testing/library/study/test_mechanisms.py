@@ -9,10 +9,10 @@ from AtlasReplayLib.registration.sampling import Box
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.study.distillation import Bic, Ilt, bias_correction
 from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
+from AtlasReplayLib.study.metrics import backward_transfer, forward_transfer, paired_gap
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.sheets import choice_metrics
-from AtlasReplayLib.study.transfer import backward_transfer, forward_transfer
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,12 @@ def test_transfer_follows_equations_2_and_3():
     dice = np.array([[0.9, 0.5, 0.4], [0.7, 0.8, 0.6], [0.6, 0.75, 0.85]])
     assert backward_transfer(dice) == pytest.approx([-0.3, -0.05])
     assert forward_transfer(dice, alone=[0.82, 0.7]) == pytest.approx([-0.32, -0.1])
+
+
+def test_the_gap_weighs_sites_equally_and_ignores_how_hard_a_scan_is():
+    reference = [[0.5, 0.9, 0.7], [0.6]]
+    assert paired_gap([[0.6, 1.0, 0.8], [0.7]], reference) == pytest.approx((0.1, 0))
+    assert paired_gap([[0.5, 0.9, 0.7], [0.8]], reference) == pytest.approx((0.1, 0.1 * (1 / 3 + 1) ** 0.5 / 2))
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,48 @@
 import csv
 import json
+import re
 import shutil
 
 import pytest
+import SimpleITK as sitk
 from library.masks import write_cohort
 from library.processes import run_python
 
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.names import SHIPPED_MODEL
-from AtlasReplayLib.study import methods, penalties, sheets
+from AtlasReplayLib.study import experiments, methods, penalties, sheets
+from AtlasReplayLib.study.tables import written
+
+METHODS = ["ewc", "bic", "atlas-replay-paper", "atlas-replay"]
 
 
 @pytest.fixture(scope="module")
 def cohorts(tmp_path_factory, a_model):
-    folders = [tmp_path_factory.mktemp("study") / name for name in ("=north", "south")]
+    folders = [tmp_path_factory.mktemp("study") / name for name in ("UCL", "HK")]
     for folder, name in zip(folders, ("UCL-surface", "HK-endorectal"), strict=True):
         write_cohort(folder, a_model.prototypes[name], 7)
         write_cohort(folder, a_model.prototypes[name], 1, "Ts")
-    return list(map(str, folders))
+        description = folder / "dataset.json"
+        description.write_text(json.dumps(json.loads(description.read_text()) | {"name": folder.name}))
+    return folders
+
+
+def run_study(name, cohorts, folder, *options, steps=2):
+    return main(["study", name, *map(str, cohorts), "-o", str(folder), "--steps", str(steps), *options])
+
+
+@pytest.fixture(scope="module")
+def a_study(cohorts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    (folder / "work").mkdir()
+    for sites in ("1", "2", "1+2"):  # two steps would learn nothing, so the shipped model stands in for first stages
+        shutil.copy(SHIPPED_MODEL, folder / "work" / f"first_{sites}.safetensors")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(penalties, "_FISHER_STEPS", 2)
+        patch.setattr(experiments, "_LAMBDAS", (1.7, 2.2))
+        patch.setattr(sheets, "_SHEETS_PER_PROTOTYPE", 1)
+        assert run_study("all", cohorts, folder, "--methods", *METHODS) == 0
+    return folder
 
 
 def rows_of(path):
@@ -25,48 +50,83 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_a_continual_study_writes_its_tables_and_redoes_nothing(cohorts, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(penalties, "_FISHER_STEPS", 2)
-    names = ["ewc", "bic", "atlas-replay-paper"]
-    command = ["study", "continual", *cohorts, "-o", str(tmp_path), "--methods", *names, "--steps"]
-    (tmp_path / "work").mkdir()
-    for site in (1, 2):  # two steps would learn nothing, so the shipped model stands in for the first stages
-        shutil.copy(SHIPPED_MODEL, tmp_path / "work" / f"first_{site}.safetensors")
-    assert main([*command, "2"]) == 0
-
-    summary, matrix = rows_of(tmp_path / "summary.csv"), rows_of(tmp_path / "dice-bic.csv")
-    assert [row["method"] for row in summary] == names
-    assert [row["after"] for row in matrix] == ["'=north", "south"]
-    fall = float(matrix[1]["'=north"]) - float(matrix[0]["'=north"])
-    assert float(summary[1]["bwt"]) == pytest.approx(fall, abs=2e-4)
-    assert min(float(row["dice"]) for row in summary[:2]) > 0.85
-    assert {path.name for path in tmp_path.glob("*.png")} == {"radar.png", "masks-over-time.png"}
-
-    monkeypatch.delattr(methods, "fit")
-    assert main([*command, "2"]) == 0
-    assert rows_of(tmp_path / "summary.csv") == summary
-    assert main([*command, "3"]) == 1
-    assert "other cohorts, steps or seed" in capsys.readouterr().err
+def test_the_summary_follows_from_the_stage_by_site_tables(a_study):
+    summary = {row["method"]: row for row in rows_of(a_study / "summary.csv")}
+    matrix = rows_of(a_study / "dice-bic.csv")
+    assert list(summary) == METHODS
+    assert [row["after"] for row in matrix] == ["UCL", "HK"]
+    bic, default = ({key: float(cell) for key, cell in list(summary[name].items())[1:]} for name in METHODS[1::2])
+    assert bic["bwt"] == pytest.approx(float(matrix[1]["UCL"]) - float(matrix[0]["UCL"]), abs=2e-4)
+    assert bic["gap"] == pytest.approx(bic["dice"] - default["dice"], abs=2e-4)
+    assert min(bic["dice"], default["dice"], float(summary["ewc"]["dice"])) > 0.85
 
 
-def test_sheets_are_scored_against_their_key(cohorts, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sheets, "_SHEETS_PER_PROTOTYPE", 1)
-    assert main(["study", "sheets", *cohorts, "-o", str(tmp_path)]) == 0
-    assert len(rows_of(tmp_path / "sheets/answers.csv")) == len(list(tmp_path.glob("sheets/*.png"))) == 4
-    assert {row["reader"] for row in rows_of(tmp_path / "privacy.csv")} == {"automatic"}
-    key = json.loads((tmp_path / "work/sheets.json").read_text())
+def test_the_further_studies_write_their_tables_and_plots(a_study):
+    plots = {"radar", "masks-over-time", "prototypes", "loss", "one-site"}
+    assert {path.stem for path in a_study.glob("*.png")} == plots
+    by_prototype = [row for row in rows_of(a_study / "prototypes.csv") if row["method"] != "atlas-replay-paper"]
+    assert [row["prototype"] for row in by_prototype] == ["UCL", "HK"] * 2
+    assert len({(row["UCL"], row["HK"]) for row in by_prototype}) == 4
+    assert min(float(row["mean"]) for row in by_prototype) > 0.85
+    losses = [row["method"] for row in rows_of(a_study / "loss.csv")]
+    assert losses == ["cross-entropy-0", "cross-entropy-1", "cross-entropy-2", "u-net", "atlas-replay"]
+    assert [row["trained_on"] for row in rows_of(a_study / "one-site.csv")] == ["UCL", "HK"] * 3
+    searched = {(row["method"], row["lambda"]): row["dice"] for row in rows_of(a_study / "lambdas.csv")}
+    assert len(searched) == 4
+    assert searched["ewc", "2.2"] == rows_of(a_study / "summary.csv")[0]["dice"]
+
+
+def test_methods_that_begin_alike_share_their_first_stage(a_study):
+    first_stages = {path.stem for path in (a_study / "work").glob("*_1.safetensors")}
+    assert first_stages == {f"{name}_1" for name in ("first", "sequential", "ewc", "rwalk", "atlas-replay-paper")}
+
+
+def test_a_second_run_trains_nothing(cohorts, a_study, monkeypatch):
+    summary = rows_of(a_study / "summary.csv")
+    for name in ("fit", "finetune"):
+        monkeypatch.delattr(methods, name)
+    assert run_study("continual", cohorts, a_study, "--methods", *METHODS) == 0
+    assert rows_of(a_study / "summary.csv") == summary
+
+
+def test_a_folder_is_not_reused_for_other_steps_or_test_scans(cohorts, a_study, tmp_path, capsys):
+    changed = shutil.copytree(cohorts[1], tmp_path / "HK")
+    (mask,) = (changed / "labelsTs").iterdir()
+    sitk.WriteImage(sitk.BinaryErode(sitk.ReadImage(mask)), mask)
+    for sites, steps in ((cohorts, 3), ([cohorts[0], changed], 2)):
+        assert run_study("loss", sites, a_study, steps=steps) == 1
+        assert "other cohorts, steps or seed" in capsys.readouterr().err
+
+
+def test_a_test_scan_that_another_site_trains_on_is_refused(cohorts, tmp_path, capsys):
+    leaking = shutil.copytree(cohorts[1], tmp_path / "HK")
+    for kind in ("images", "labels"):
+        shutil.copy(min((cohorts[0] / f"{kind}Tr").iterdir()), leaking / f"{kind}Ts")
+    assert run_study("continual", [cohorts[0], leaking], tmp_path / "out") == 1
+    assert re.search("HK's test case .* is the same scan as UCL's training case", capsys.readouterr().err)
+
+
+def test_a_sites_name_stays_text_in_a_spreadsheet(tmp_path):
+    written([{"after": "=north", "=north": -0.5}], tmp_path / "table.csv")
+    assert rows_of(tmp_path / "table.csv") == [{"after": "'=north", "'=north": "-0.5"}]
+
+
+def test_sheets_are_scored_against_their_key(a_study, tmp_path, capsys):
+    assert len(rows_of(a_study / "sheets/answers.csv")) == len(list(a_study.glob("sheets/*.png"))) == 4
+    assert {row["reader"] for row in rows_of(a_study / "privacy.csv")} == {"automatic"}
+    key = json.loads((a_study / "work/sheets.json").read_text())
     form = tmp_path / "reader.csv"
     form.write_text("My answers\nSheet;Answer\n" + "".join(f"{n};{key[n]['member'].lower()}\n" for n in key))
 
-    assert [row["mcc"] for row in sheets.score_answers(tmp_path, [form])] == [1, 1]
+    assert [row["mcc"] for row in sheets.score_answers(a_study, [form])] == [1, 1]
     form.write_text("sheet,answer\n1,D\n")
-    assert main(["study", "answers", str(tmp_path), str(form)]) == 1
+    assert main(["study", "answers", str(a_study), str(form)]) == 1
     assert "line 2" in capsys.readouterr().err
 
 
 def test_a_cohort_without_test_scans_is_refused(cohorts, tmp_path, a_model, capsys):
     write_cohort(tmp_path / "east", a_model.prototypes["UCL-surface"], 1)
-    assert main(["study", "continual", cohorts[0], str(tmp_path / "east"), "-o", str(tmp_path / "out")]) == 1
+    assert run_study("continual", [cohorts[0], tmp_path / "east"], tmp_path / "out") == 1
     assert "no test scans" in capsys.readouterr().err
 
 
