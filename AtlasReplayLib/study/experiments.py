@@ -13,8 +13,9 @@ from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.tables import Table, written
 
-# The paper's four, and two that are large enough to hold the weights at this loss's scale.
-_LAMBDAS = (0.4, 1.1, 1.7, 2.2, 1_000, 1_000_000)
+_LAMBDAS = (0.4, 1.1, 1.7, 2.2)
+# At this loss's scale the paper's lambdas hold the weights weakly, EWC's not at all, so larger ones are tried too.
+_LARGER_LAMBDAS = {"ewc": (1_000, 100_000), "rwalk": (100,)}
 
 
 def continual(bench: Bench, names: Sequence[str]) -> Table:
@@ -75,7 +76,7 @@ def lambdas(bench: Bench) -> Table:
     """Table 5."""
     rows = []
     for name, learner, published in (("ewc", Ewc, 2.2), ("rwalk", RWalk, 1.7)):
-        for strength in _LAMBDAS:
+        for strength in (*_LAMBDAS, *_LARGER_LAMBDAS[name]):
             title = name if strength == published else f"{name}-{strength}"
             method = Baseline(title, partial(learner, strength), begins_as=name)
             rows.append(_summary_row(bench, method) | {"method": name, "lambda": strength})

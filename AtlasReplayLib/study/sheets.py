@@ -1,6 +1,7 @@
 """The privacy study of table 3: which of three scans went into this prototype?"""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from AtlasReplayLib.study.plots import figure_for
 from AtlasReplayLib.study.tables import Table, written
 
 LETTERS = "ABC"
-_SHEETS_PER_PROTOTYPE = 5
+_KINDS = ("plain", "private")
+_SHEETS_PER_KIND_AND_SITE = 5
 _KEY = "sheets"
 
 
@@ -68,7 +70,7 @@ def choice_metrics(right: int, count: int) -> dict[str, float]:
 
 def _scored(reader: str, key: dict[str, dict[str, str]], answers: dict[str, str]) -> Table:
     table: Table = []
-    for kind in ("plain", "private"):
+    for kind in _KINDS:
         hits = [answer == key[n]["member"] for n, answer in answers.items() if answer and key[n]["kind"] == kind]
         if hits:
             table.append(
@@ -77,25 +79,33 @@ def _scored(reader: str, key: dict[str, dict[str, str]], answers: dict[str, str]
     return table
 
 
+def dealt(case_count: int, random: np.random.Generator) -> tuple[list[int], list[int]]:
+    """Return the members of one sheet's prototype and the three scans that it shows. The first member is shown.
+
+    Every sheet gets its own prototype. With a fixed one, a small site's few other scans would be on all its sheets,
+    and a reader could answer by elimination.
+    """
+    order = random.permutation(case_count).tolist()
+    return order[2 : 2 + PROTOTYPE_SCANS], random.permutation(order[:3]).tolist()
+
+
 def _drawn_sheets(bench: Bench) -> dict[str, dict[str, str]]:
     random = np.random.default_rng(bench.seed)
-    numbers = iter(random.permutation(2 * _SHEETS_PER_PROTOTYPE * len(bench.sites)) + 1)
+    wanted = list(product(zip(bench.sites, bench.prototypes, strict=True), _KINDS)) * _SHEETS_PER_KIND_AND_SITE
     (bench.folder / "sheets").mkdir(exist_ok=True)
     key = {}
-    for site, own in zip(bench.sites, bench.prototypes, strict=True):
-        cases = [site.cases[index] for index in random.permutation(len(site.cases))]
-        count = min(PROTOTYPE_SCANS, len(cases) - 2)
-        plain = plain_prototype(own.name, own.coil, cases[:count])
-        donor = nearest(plain, [other for other in bench.prototypes if other is not own])
-        for kind, prototype in (("plain", plain), ("private", private_prototype(plain, donor))):
-            for inside in range(_SHEETS_PER_PROTOTYPE):
-                shown = random.permutation(
-                    [inside, *random.choice(range(count, len(cases)), 2, replace=False)]
-                ).tolist()
-                scans, number = [member(cases[index]) for index in shown], str(next(numbers))
-                _draw(prototype, scans, bench.folder / "sheets" / f"sheet-{number}.png")
-                picked = likenesses(prototype.channels, prototype.diameter_mm, scans)[:, 0].argmax()
-                key[number] = {"kind": kind, "member": LETTERS[shown.index(inside)], "automatic": LETTERS[picked]}
+    for number, place in enumerate(random.permutation(len(wanted)), 1):
+        (site, own), kind = wanted[place]
+        members, shown = dealt(len(site.cases), random)
+        prototype = plain_prototype(own.name, own.coil, [site.cases[index] for index in members])
+        if kind == "private":
+            donor = nearest(prototype, [other for other in bench.prototypes if other is not own])
+            prototype = private_prototype(prototype, donor)
+        scans = [member(site.cases[index]) for index in shown]
+        _draw(prototype, scans, bench.folder / "sheets" / f"sheet-{number}.png")
+        picked = likenesses(prototype.channels, prototype.diameter_mm, scans)[:, 0].argmax()
+        key[str(number)] = {"kind": kind, "member": LETTERS[shown.index(members[0])], "automatic": LETTERS[picked]}
+        bench.progress("Drawing sheets", number, len(wanted))
     return key
 
 

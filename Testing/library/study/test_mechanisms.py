@@ -12,7 +12,7 @@ from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
 from AtlasReplayLib.study.metrics import backward_transfer, forward_transfer, paired_gap
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
-from AtlasReplayLib.study.sheets import choice_metrics
+from AtlasReplayLib.study.sheets import choice_metrics, dealt
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,18 @@ def test_the_gap_weighs_sites_equally_and_ignores_how_hard_a_scan_is():
 )
 def test_choice_metrics_of_perfect_guessing_and_wrong_readers(right, expected):
     assert tuple(choice_metrics(right, 12).values()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("case_count", [7, 9, 24])
+def test_neither_a_scans_return_nor_its_letter_gives_a_sheet_away(case_count):
+    random = np.random.default_rng(0)
+    deals = [dealt(case_count, random) for _ in range(4000)]
+    assert all(set(members) & set(shown) == {members[0]} for members, shown in deals)
+    assert {len(members) for members, _ in deals} == {min(7, case_count - 2)}
+    answers = np.bincount([members[0] for members, _ in deals])
+    assert answers / np.bincount(np.ravel([shown for _, shown in deals])) == pytest.approx(1 / 3, abs=0.08)
+    letters = np.bincount([shown.index(members[0]) for members, shown in deals])
+    assert letters / len(deals) == pytest.approx(1 / 3, abs=0.03)
 
 
 def test_ewc_pulls_towards_every_earlier_task_by_its_fisher():

@@ -39,8 +39,9 @@ def a_study(cohorts, tmp_path_factory):
         shutil.copy(SHIPPED_MODEL, folder / "work" / f"first_{sites}.safetensors")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(penalties, "_FISHER_STEPS", 2)
-        patch.setattr(experiments, "_LAMBDAS", (1.7, 2.2))
-        patch.setattr(sheets, "_SHEETS_PER_PROTOTYPE", 1)
+        patch.setattr(experiments, "_LAMBDAS", (2.2,))
+        patch.setattr(experiments, "_LARGER_LAMBDAS", {"ewc": (1_000,), "rwalk": ()})
+        patch.setattr(sheets, "_SHEETS_PER_KIND_AND_SITE", 1)
         assert run_study("all", cohorts, folder, "--methods", *METHODS) == 0
     return folder
 
@@ -72,7 +73,7 @@ def test_the_further_studies_write_their_tables_and_plots(a_study):
     assert losses == ["cross-entropy-0", "cross-entropy-1", "cross-entropy-2", "u-net", "atlas-replay"]
     assert [row["trained_on"] for row in rows_of(a_study / "one-site.csv")] == ["UCL", "HK"] * 3
     searched = {(row["method"], row["lambda"]): row["dice"] for row in rows_of(a_study / "lambdas.csv")}
-    assert len(searched) == 4
+    assert list(searched) == [("ewc", "2.2"), ("ewc", "1000"), ("rwalk", "2.2")]
     assert searched["ewc", "2.2"] == rows_of(a_study / "summary.csv")[0]["dice"]
 
 
