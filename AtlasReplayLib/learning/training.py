@@ -10,6 +10,7 @@ import torch
 from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.learning.loop import Schedule
@@ -53,9 +54,7 @@ def train(
             )
     sites = [checked(cohort, FEWEST_MEMBERS, progress) for cohort in opened]
     prototypes = training_prototypes(sites, prototype_scans, seed, public_data)
-    groups = site_groups(site.cases for site in sites)
-    replayed = ([replayed_case(p) for p in prototypes.values()], _PROTOTYPE_SHARE * sum(w for _, w in groups))
-    objective = AtlasObjective.of([*groups, replayed], views_of(prototypes.values()))
+    objective = training_objective([site.cases for site in sites], list(prototypes.values()))
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         untrained = Networks()
@@ -65,6 +64,12 @@ def train(
     scans = {name: len(site.cases) for name, site in zip(prototypes, sites, strict=True)}
     record = run.finish(contents, [], kind="train", scans=scans, public_data=public_data)
     return record | {"notes": list(run.runner.notes)}
+
+
+def training_objective(sites: Sequence[Sequence[Case]], prototypes: Sequence[Prototype]) -> AtlasObjective:
+    groups = site_groups(sites)
+    replayed = (list(map(replayed_case, prototypes)), _PROTOTYPE_SHARE * sum(weight for _, weight in groups))
+    return AtlasObjective.of([*groups, replayed], views_of(prototypes))
 
 
 def training_prototypes(

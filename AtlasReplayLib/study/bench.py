@@ -62,7 +62,12 @@ class Bench:
     @cached_property
     def prototypes(self) -> list[Prototype]:
         """The plain average of each site."""
-        return list(training_prototypes(self.sites, PROTOTYPE_SCANS, self.seed, public_data=True).values())
+        return self.prototypes_of(tuple(range(len(self.sites))))
+
+    def prototypes_of(self, stage: Stage) -> list[Prototype]:
+        """Return what `train` makes of these sites, which owes nothing to any other."""
+        sites = [self.sites[site] for site in stage]
+        return list(training_prototypes(sites, PROTOTYPE_SCANS, self.seed, public_data=True).values())
 
     def test_scans(self, site: int) -> list[LabelledScan]:
         return [self._tests[site].load(entry) for entry in self._tests[site].entries]

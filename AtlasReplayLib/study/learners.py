@@ -49,7 +49,7 @@ class Sequential(nn.Module):
 
     def begin(self, task: Task) -> None:
         """Called with the last stage's state, before any checkpoint of this stage is restored."""
-        self.objective = UNetObjective.of(self.groups(task), torch.empty(0))
+        self.objective: AtlasObjective = UNetObjective.of(self.groups(task), torch.empty(0))
 
     def loss(self, step: int, device: torch.device) -> Tensor:
         return self.objective(self.networks, step, device)

@@ -136,7 +136,7 @@ class Baseline(Method):
         *earlier, stage = stages
         task = Task(
             sites=[bench.sites[site].cases for site in stage],
-            prototypes=[bench.prototypes[site] for site in stage],
+            prototypes=bench.prototypes_of(stage),
             earlier=[bench.sites[site].cases for sites in earlier for site in sites],
         )
         with torch.random.fork_rng(devices=[]):

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from AtlasReplayLib.learning.training import training_objective
 from AtlasReplayLib.registration.device import CPU
 from AtlasReplayLib.study.learners import Sequential, Task
 
@@ -26,10 +27,10 @@ class _Anchored(Sequential):
         super().__init__()
         self.strength = strength
         count = 0
-        for parameter in self.networks.parameters():
-            parameter.register_post_accumulate_grad_hook(
-                partial(self._on_gradient, slice(count, count + parameter.numel()))
-            )
+        for name, parameter in self.networks.named_parameters():
+            place = slice(count, count + parameter.numel())
+            if not name.startswith("registrar."):  # a U-Net method does not use it, so it must not set the scale
+                parameter.register_post_accumulate_grad_hook(partial(self._on_gradient, place))
             count += parameter.numel()
         for name in ("importance", "anchor", *other_buffers):
             self.register_buffer(name, torch.zeros(count))
@@ -82,6 +83,12 @@ class RWalk(_Anchored):
     def __init__(self, strength: float = 1.7, alpha: float = 0.9) -> None:
         super().__init__(strength, "fisher", "path_score", "old_score", "last_weights", "last_gradient")
         self.alpha = alpha
+
+    def begin(self, task: Task) -> None:
+        super().begin(task)
+        if not task.earlier:
+            # It repeats the shared first stage step for step, so that it starts from the same weights.
+            self.objective = training_objective(task.sites, task.prototypes)
 
     def observe(self, place: slice, weights: Tensor, gradient: Tensor) -> None:
         moved = weights - self.last_weights[place]

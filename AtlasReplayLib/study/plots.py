@@ -30,12 +30,17 @@ def radar(dice: Mapping[str, np.ndarray], sites: Sequence[str], path: Path) -> N
     columns = min(5, len(dice))
     rows = -(-len(dice) // columns)
     angles = np.linspace(0, 2 * np.pi, len(sites) + 1) + np.pi / 4
-    with figure_for(path, (2.9 * columns, 3.5 * rows)) as figure:
+    centre = max(0.0, np.floor(10 * min(map(np.min, dice.values())) - 0.5) / 10)
+    with figure_for(path, (max(5, 2.6 * columns), 2.9 * rows + 0.4)) as figure:
+        figure.suptitle(f"Final Dice, from {centre:g} at the centre to 1 at the rim", fontsize=10)
         for place, (name, values) in enumerate(dice.items(), 1):
-            axes = figure.add_subplot(rows, columns, place, polar=True, title=f"{name}: {values.mean():.3f}")
+            axes = figure.add_subplot(rows, columns, place, polar=True)
             axes.fill(angles, [*values, values[0]], facecolor="#0072b244", edgecolor="#0072b2")
-            axes.set_xticks(angles[:-1] % (2 * np.pi), sites, fontsize=8)
-            axes.set_yticks([0.5, 0.75, 1], ["0.5", "", "1"], fontsize=7)
+            labels = [f"{site}\n{value:.3f}" for site, value in zip(sites, values, strict=True)]
+            axes.set_xticks(angles[:-1] % (2 * np.pi), labels, fontsize=8)
+            axes.tick_params(axis="x", pad=7)
+            axes.set(ylim=(centre, 1), yticks=np.linspace(centre, 1, 4)[1:], yticklabels=[])
+            axes.set_title(f"{name}: {values.mean():.3f}", fontsize=10)
 
 
 def dots_by_site(panels: Mapping[str, Mapping[str, Scores]], sites: Sequence[str], legend: str, path: Path) -> None:

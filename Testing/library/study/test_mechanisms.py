@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from AtlasReplayLib.learning.checkpoint import Checkpoint
+from AtlasReplayLib.learning.loop import Schedule, fit
 from AtlasReplayLib.learning.replay import replayed_case
+from AtlasReplayLib.learning.training import training_objective
+from AtlasReplayLib.progress import silent
 from AtlasReplayLib.registration.device import CPU
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.sampling import Box
@@ -82,6 +86,18 @@ def test_rwalk_credits_only_the_weights_whose_moves_lowered_the_loss():
     assert learner.path_score[:2].tolist() == pytest.approx([1 / 0.45, -1 / 0.45])
     learner.end(Task([], []))
     assert learner.importance[:3].tolist() == [2, 1, 0]
+
+
+def test_rwalk_watches_the_very_first_stage_that_the_others_share(a_task, tmp_path):
+    task = Task(a_task.sites, a_task.prototypes)
+    learner = RWalk()
+    learner.begin(task)
+    shared = Networks.with_weights(learner.networks.weights())
+    for module, objective in ((learner, RWalk.loss), (shared, training_objective(task.sites, task.prototypes))):
+        checkpoint = Checkpoint(tmp_path / type(module).__name__)
+        fit(module, objective, Schedule(3), device=CPU, checkpoint=checkpoint, progress=silent)
+    torch.testing.assert_close(learner.networks.state_dict(), shared.state_dict(), rtol=0, atol=0)
+    assert learner.path_score.any()
 
 
 @pytest.mark.parametrize(("on_output", "on_features"), [(True, False), (False, True)])
