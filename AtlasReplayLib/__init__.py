@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.model import Model
     from AtlasReplayLib.segmentation.result import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AtlasReplayError", "Model", "Result", "finetune", "read_scan", "train"]
 
 # Imported on first use, so that Slicer's panel and --help never wait for torch.

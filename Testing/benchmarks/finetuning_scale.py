@@ -5,6 +5,7 @@ python Testing/benchmarks/finetuning_scale.py COHORT
 The cohort's scans are repeated, each time under another shading, up to 10 and to 200.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -44,7 +45,9 @@ def finetuning_peak_mb(folder):
 
 
 def main():
-    cohort = open_cohort(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cohort", type=Path)
+    cohort = open_cohort(parser.parse_args().cohort)
     cases = [cohort.load(entry) for entry in cohort.entries]
     with tempfile.TemporaryDirectory() as temporary:
         for count in (10, 200):
