@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +46,8 @@ class Bench:
         for cohort, tests in zip(training, self._tests, strict=True):
             _require_fit(cohort, tests)
         self.sites = [checked(cohort, FEWEST_MEMBERS + 1, self.progress) for cohort in training]
+        self.all_sites: Stage = tuple(range(len(self.sites)))
+        self._prototypes: dict[Stage, list[Prototype]] = {}
         tested = [checked(cohort, 1, self.progress) for cohort in self._tests]
         _require_distinct(self.sites, tested)
         settings = {"cohorts": [site.digest for site in self.sites], "steps": self.steps, "seed": self.seed}
@@ -59,15 +60,18 @@ class Bench:
                 f"{self.folder} holds a study of other cohorts, steps or seed. Choose another folder."
             )
 
-    @cached_property
+    @property
     def prototypes(self) -> list[Prototype]:
         """The plain average of each site."""
-        return self.prototypes_of(tuple(range(len(self.sites))))
+        return self.prototypes_of(self.all_sites)
 
     def prototypes_of(self, stage: Stage) -> list[Prototype]:
         """Return what `train` makes of these sites, which owes nothing to any other."""
-        sites = [self.sites[site] for site in stage]
-        return list(training_prototypes(sites, PROTOTYPE_SCANS, self.seed, public_data=True).values())
+        if stage not in self._prototypes:
+            sites = [self.sites[site] for site in stage]
+            averages = training_prototypes(sites, PROTOTYPE_SCANS, self.seed, public_data=True)
+            self._prototypes[stage] = list(averages.values())
+        return self._prototypes[stage]
 
     def test_scans(self, site: int) -> list[LabelledScan]:
         return [self._tests[site].load(entry) for entry in self._tests[site].entries]

@@ -45,7 +45,7 @@ def prototypes(bench: Bench) -> Table:
         "atlas-replay-paper": (METHODS["atlas-replay-paper"], last),
         "atlas-replay": (Product(), last),
         # Its prototypes are plain averages. Those that fine-tuning adds borrow their shape, and so differ less.
-        "atlas-replay, joint": (Product(), _joint(bench)),
+        "atlas-replay, joint": (Product(), [bench.all_sites]),
     }
     scores = {
         title: {name: method.scores(bench, stages, site) for site, name in enumerate(bench.names)}
@@ -58,7 +58,7 @@ def loss(bench: Bench) -> Table:
     """Table 4: the paper's loss with three weights of cross-entropy, beside a U-Net, all trained on every site."""
     methods = [Baseline(f"cross-entropy-{weight}", partial(PaperAtlas, weight)) for weight in (0, 1, 2)]
     named = {**{method.name: method for method in methods}, "u-net": METHODS["sequential"], Product.name: Product()}
-    scores = {name: method.scores(bench, _joint(bench)) for name, method in named.items()}
+    scores = {name: method.scores(bench, [bench.all_sites]) for name, method in named.items()}
     return _by_site(bench, {"all sites": scores}, ("trained_on", "method"), "loss")
 
 
@@ -86,10 +86,6 @@ def lambdas(bench: Bench) -> Table:
 def _growing(bench: Bench) -> list[list[Stage]]:
     """Return the stages that have been learned at each point in time."""
     return [[(site,) for site in range(last + 1)] for last in range(len(bench.sites))]
-
-
-def _joint(bench: Bench) -> list[Stage]:
-    return [tuple(range(len(bench.sites)))]
 
 
 def _matrix(bench: Bench, method: Method) -> np.ndarray:

@@ -55,8 +55,9 @@ class Method(ABC):
     def scores(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Scores:
         def compute() -> Scores:
             segment = self.segmenter(bench, stages, prototype)
-            sites = range(len(bench.sites))
-            return [[gland_dice(segment(one.scan, site), one) for one in bench.test_scans(site)] for site in sites]
+            return [
+                [gland_dice(segment(one.scan, site), one) for one in bench.test_scans(site)] for site in bench.all_sites
+            ]
 
         suffix = "" if prototype is None else f"_prototype-{prototype + 1}"
         return bench.remembered(self.path(bench, stages).stem + suffix, compute)
