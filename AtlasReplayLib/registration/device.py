@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from AtlasReplayLib.errors import AtlasReplayError
@@ -19,6 +20,7 @@ class Runner:
     def __init__(self, wanted: str) -> None:
         if wanted not in DEVICES:
             raise AtlasReplayError(f"Unknown device {wanted!r}. Choose one of: {', '.join(DEVICES)}.")
+        _require_matching_numpy()
         self.device = torch.device("cuda") if wanted != "cpu" and torch.cuda.is_available() else CPU
         self.notes: tuple[str, ...] = ()
         if wanted == "cuda" and self.device == CPU:
@@ -33,6 +35,16 @@ class Runner:
                 cause = str(error).strip().partition("\n")[0].rstrip(".")
                 self.device, self.notes = CPU, (f"Ran on the CPU, because CUDA failed: {cause}.",)
         return work(CPU)
+
+
+def _require_matching_numpy() -> None:
+    try:
+        torch.from_numpy(np.zeros(1))
+    except RuntimeError as error:
+        raise AtlasReplayError(
+            f"PyTorch {torch.__version__} was built for NumPy 1 and cannot work with NumPy {np.__version__}. "
+            'Install "numpy<2", or a newer PyTorch where there is one.'
+        ) from error
 
 
 def fast_precision(device: torch.device) -> torch.autocast:

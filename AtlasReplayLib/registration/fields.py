@@ -11,11 +11,10 @@ from voxelmorph.nn.modules import IntegrateVelocityField, SpatialTransformer
 
 from AtlasReplayLib.registration.sampling import Grid, resized
 
-_transformer = SpatialTransformer()
-
 
 def warped(channels: Tensor, field: Tensor) -> Tensor:
-    return _transformer(channels, field)
+    # A transformer reuses its last grid on any device, so none is shared.
+    return SpatialTransformer()(channels, field)
 
 
 def integrated(velocity: Tensor, steps: int = 5) -> Tensor:
