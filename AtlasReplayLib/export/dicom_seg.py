@@ -18,6 +18,10 @@ from AtlasReplayLib.imaging.dicom.frames import Frame
 from AtlasReplayLib.imaging.dicom.stack import Stack
 from AtlasReplayLib.imaging.dicom.tags import text
 
+# highdicom 0.22, the last release for Slicer 5.10's pydicom 2, uses this name, which numpy 2 has dropped.
+if highdicom.__version__.startswith("0.22."):
+    vars(np).setdefault("float_", np.float64)
+
 
 def write_dicom_seg(
     mask: sitk.Image, segments: Sequence[Segment], stack: Stack, path: Path, *, needs_review: bool = False
