@@ -12,7 +12,7 @@ from AtlasReplayLib.batch.segmenter import ModelUnavailableError, Segmenter
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.export.outputs import require_exportable, write_result
 from AtlasReplayLib.export.picture import write_picture
-from AtlasReplayLib.files import require_writable
+from AtlasReplayLib.files import remove, require_writable
 from AtlasReplayLib.imaging.reading import Scan, explained_reading, files_of, locate_scan, open_scan
 from AtlasReplayLib.segmentation.measurements import measure
 from AtlasReplayLib.segmentation.result import Result
@@ -91,8 +91,8 @@ def _finished_row(job: Job, source: "Path | Series", layout: Layout, segmenter: 
 def _remove_outdated_outputs(job: Job, layout: Layout) -> None:
     """Should the new attempt fail, no mask of the old scan or model may pass for its result."""
     require_unedited(layout.mask(job), layout)
-    layout.mask(job).unlink(missing_ok=True)
-    layout.picture(job).unlink(missing_ok=True)
+    remove(layout.mask(job))
+    remove(layout.picture(job))
 
 
 def _row_of(job: Job, scan: Scan, result: Result, layout: Layout) -> Row:

@@ -10,7 +10,7 @@ from typing import Any
 
 from AtlasReplayLib.batch.layout import Layout
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.files import atomic_path, require_writable
+from AtlasReplayLib.files import atomic_path, explained_lock, require_writable
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def require_unedited(output: Path, layout: Layout) -> str:
 
 
 def digest_of(path: Path) -> str:
-    return combined_digest([path]) if path.exists() else ""
+    with explained_lock(path):  # a program may also keep others from reading
+        return combined_digest([path]) if path.exists() else ""
 
 
 def combined_digest(paths: Iterable[Path]) -> str:

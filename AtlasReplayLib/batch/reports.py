@@ -11,7 +11,7 @@ from AtlasReplayLib.batch.job import Row
 from AtlasReplayLib.batch.layout import Layout
 from AtlasReplayLib.batch.page import write_page
 from AtlasReplayLib.batch.records import digest_of, record_of, recorded_path
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, cause_of
 from AtlasReplayLib.segmentation.measurements import Measurements
 
 _VALUE_COLUMNS = (*(field.name for field in fields(Measurements)), "prototype", "coil", "selection", "series")
@@ -39,7 +39,7 @@ def _set_aside_if_edited(path: Path, layout: Layout) -> None:
         try:
             path.rename(next(name for name in names if not name.exists()))
         except OSError as error:
-            raise AtlasReplayError(f"Cannot set {path} aside: {error.strerror}. Close it and run again.") from error
+            raise AtlasReplayError(f"Cannot set {path} aside: {cause_of(error)}. Close it and run again.") from error
 
 
 def _write_table(rows: Sequence[Row], file: TextIO) -> None:

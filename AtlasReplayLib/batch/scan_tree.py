@@ -8,6 +8,7 @@ from pathlib import Path
 from AtlasReplayLib.batch.job import Job, Options
 from AtlasReplayLib.batch.layout import is_batch_output
 from AtlasReplayLib.batch.naming import output_name, short_hash
+from AtlasReplayLib.errors import cause_of
 from AtlasReplayLib.imaging.dicom.series import Series, sort_into_series
 from AtlasReplayLib.imaging.formats import ending_of, files_under
 from AtlasReplayLib.progress import Progress
@@ -24,7 +25,7 @@ def jobs_under(root: Path, options: Options, progress: Progress) -> list[Job]:
     jobs = [Job(_label(file, root), output_name(file, root), file, options) for file in (*images, *unreadable.values())]
     jobs += _study_jobs(found, root, options)
     for error in errors:
-        problem = f"Cannot look into {error.filename}: {error.strerror}. Check its permissions."
+        problem = f"Cannot look into {error.filename}: {cause_of(error)}. Check its permissions."
         jobs.append(Job(_label(Path(error.filename), root), "", root, options, problem=problem))
     return sorted(jobs, key=lambda job: job.label)
 

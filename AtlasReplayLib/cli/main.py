@@ -1,6 +1,8 @@
 """The `atlas-replay` program."""
 
 import argparse
+import errno
+import io
 import os
 import re
 import sys
@@ -13,11 +15,13 @@ from AtlasReplayLib.errors import AtlasReplayError
 # Modules of this package. Each has add_parser(subparsers), which adds a parser of its own name, and run(args).
 COMMANDS = ("demo", "segment", "batch", "evaluate", "train", "finetune", "info", "study")
 _INTERRUPTED_STATUS = 130
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status: 0 for a result, 1 for a refusal or failure, 2 for wrong usage."""
     argv = sys.argv[1:] if argv is None else argv
+    _print_in_utf8()
     try:
         args = _parser(argv).parse_args(argv)
     except SystemExit as stop:
@@ -26,7 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = int(import_module(f"{__package__}.{args.command}").run(args))
         sys.stdout.flush()
         return status
-    except BrokenPipeError:
+    except OSError as error:
+        if error.filename or error.errno not in _CLOSED_PIPE:
+            raise
         # The reader, such as `head`, has seen enough. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -36,6 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("Not enough memory. Close other programs or crop the scan.")
     except KeyboardInterrupt:
         return _fail("Interrupted.", _INTERRUPTED_STATUS)
+
+
+def _print_in_utf8() -> None:
+    """Windows gives a pipe or a file a code page that lacks most of the letters in people's paths."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # the worker's output is not
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, cause_of
 from AtlasReplayLib.imaging.doubts import geometry_doubts
 from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of, files_of_image, looks_like_dicom
 from AtlasReplayLib.imaging.image_files import read_image_file
@@ -66,7 +66,7 @@ def explained_reading(source: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = error.strerror or str(error)
+        cause = cause_of(error)
         raise AtlasReplayError(f"Cannot read {source}: {cause}. Check the path and its permissions.") from error
     except MemoryError as error:
         raise AtlasReplayError(f"Cannot read {source}: not enough memory. Crop it or free some memory.") from error

@@ -12,6 +12,7 @@ import torch
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.atlas.prototype import Prototype
+from AtlasReplayLib.files import remove
 from AtlasReplayLib.learning.calibration import fitted_thresholds
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.checkpoint import Checkpoint
@@ -54,5 +55,5 @@ class Run:
         record |= {"steps": self.schedule.steps, "seed": self.schedule.seed, "release": __version__}
         write_model(replace(contents, history=[*earlier, record]), self.output)
         for checkpoint in self.output.parent.glob(f"{glob.escape(self.output.name)}.{'?' * 12}.checkpoint"):
-            checkpoint.unlink()
+            remove(checkpoint)
         return record

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 import torch
 from safetensors.torch import load_file, save
 
-from AtlasReplayLib.files import atomic_path
+from AtlasReplayLib.files import atomic_path, remove
 from AtlasReplayLib.imaging.grid import upright
 from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
@@ -101,7 +101,7 @@ class Baseline(Method):
             learner = Runner(bench.device).run(partial(self._trained, bench, stages, checkpoint))
             with atomic_path(path) as target:
                 target.write_bytes(save({name: tensor.contiguous() for name, tensor in learner.state_dict().items()}))
-            checkpoint.path.unlink(missing_ok=True)
+            remove(checkpoint.path)
         return path
 
     def alone(self, bench: Bench, site: int) -> Scores:

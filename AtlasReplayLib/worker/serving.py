@@ -4,6 +4,7 @@ import _thread
 import io
 import os
 import queue
+import signal
 import threading
 import time
 import traceback
@@ -21,6 +22,8 @@ Send = Callable[[Message], None]
 
 
 def serve() -> None:
+    # A parent that was started in the background hands down an ignored SIGINT, and no job could be interrupted.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     requests_fd, replies = _take_over_standard_streams()
     requests: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
     lock = threading.Lock()
@@ -30,7 +33,8 @@ def serve() -> None:
             replies.write(encode(message))
             replies.flush()
 
-    with suppress(KeyboardInterrupt, BrokenPipeError), redirect_stdout(_Printed(send)):
+    # Only `send` lets an OSError through: the reader has gone, which Windows does not call a broken pipe.
+    with suppress(KeyboardInterrupt, OSError), redirect_stdout(_Printed(send)):
         threading.Thread(target=_listen, args=(requests_fd, requests), daemon=True).start()
         for request in iter(requests.get, None):
             send(_answer(request, send))

@@ -17,7 +17,7 @@ sys.exit(status)
 
 def run_python(code, *arguments, **options):
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=TIMEOUT_S, **options)
 
 
 def run_command(*arguments, limits=None, **options):

@@ -1,7 +1,4 @@
-import os
-import signal
-import sys
-
+import psutil
 import pytest
 from library.hospital_files import voxels_of
 from library.processes import TIMEOUT_S
@@ -25,7 +22,6 @@ def a_cluster(worker_count):
     )
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(write_scans, tmp_path, a_model):
     folder = write_scans(*(f"{index}.nii" for index in range(9)))
     (folder / "corrupt.nii").write_text("no scan")
@@ -36,7 +32,7 @@ def test_a_cluster_finishes_though_a_worker_is_killed_midway(write_scans, tmp_pa
             busy = [worker.name for worker in cluster.scheduler.workers.values() if worker.processing]
             if done == 3:
                 killed.append(cluster.workers[busy[0]].pid)
-                os.kill(killed[0], signal.SIGKILL)
+                psutil.Process(killed[0]).kill()
 
         rows = run_batch(folder, tmp_path / "out", scheduler=cluster.scheduler_address, progress=kill_a_busy_worker)
     assert killed

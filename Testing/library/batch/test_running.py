@@ -9,6 +9,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from library.hospital_files import ODD_NAME, assert_same_image, small_scan, voxels_of, write_classic
+from library.locks import held_open
 from library.processes import COMMAND, wait_until
 
 from AtlasReplayLib import AtlasReplayError, read_scan
@@ -141,6 +142,22 @@ def test_a_corrected_mask_and_an_annotated_table_are_never_lost(write_scans, out
     assert row.verdict == "failed" and "edited" in row.reasons[0]
     assert mask.read_bytes() == corrected
     assert [path.read_text() for path in out.glob("*.edited-*")] == ["checked"]
+
+
+def test_a_mask_or_table_that_another_program_holds_open_is_named_and_kept(write_scans, out, a_model):
+    folder, mask = write_scans("a.nii"), out / "masks" / "a.nii.gz"
+    run_batch(folder, out, model=a_model)
+    before = mask.read_bytes()
+    with held_open(mask):
+        (row,) = run_batch(folder, out, Options(coil="surface"), model=a_model)
+    assert "open in another program" in row.reasons[0]
+    assert mask.read_bytes() == before
+    table = table_in(out)
+    with held_open(out / "results.csv"), pytest.raises(AtlasReplayError, match=r"results\.csv.*open in another"):
+        run_batch(folder, out, model=a_model)
+    assert table_in(out) == table
+    assert run_batch(folder, out, model=a_model)[0].reused
+    assert not list(out.glob("*.edited-*"))
 
 
 def test_outputs_inside_the_input_folder_are_not_taken_for_scans(write_scans, a_model):

@@ -11,10 +11,12 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from library.hospital_files import ODD_NAME, assert_same_image, small_scan, voxels_of, write_classic, write_enhanced
+from library.masks import dice_in_patient_space
 from library.processes import run_command, run_python
 
 from AtlasReplayLib import read_scan
 from AtlasReplayLib.cli.main import main
+from AtlasReplayLib.export.endings import OUTPUT_ENDINGS
 from AtlasReplayLib.imaging.reading import read_image
 from AtlasReplayLib.imaging.writing import write_image
 from AtlasReplayLib.names import SHIPPED_MODEL
@@ -54,6 +56,26 @@ def test_a_whole_run_in_oddly_named_folders_gives_the_librarys_mask(tmp_path, a_
     assert f"Prostate volume {result.volume_ml:.1f} mL" in finished.stdout
     assert f"PSA density {6.5 / result.volume_ml:.3f}" in finished.stdout
     assert "highdicom" not in modules
+
+
+def test_piped_output_and_errors_keep_letters_that_the_code_page_lacks(tmp_path, a_scan_file):
+    piped_on_windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    finished, _ = run_command("segment", a_scan_file, "-o", tmp_path / ODD_NAME / "m.nii", env=piped_on_windows)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert f"Wrote {tmp_path / ODD_NAME / 'm.nii'}\n" in finished.stdout
+    refused, _ = run_command("segment", f"{ODD_NAME}.nii", "-o", tmp_path / "m.nii", env=piped_on_windows)
+    assert f"{ODD_NAME}.nii" in refused.stderr
+
+
+def test_a_dicom_series_is_written_in_every_format(tmp_path, segment, a_demo):
+    write_classic(a_demo[0], tmp_path / "series")
+    outputs = [tmp_path / ODD_NAME / f"{ODD_NAME}{ending}" for ending in OUTPUT_ENDINGS]
+    summary = segment(tmp_path / "series", *(argument for path in outputs for argument in ("-o", path)))
+    assert summary["verdict"] == "ok"
+    assert set((tmp_path / ODD_NAME).iterdir()) == set(outputs)
+    mask = read_image(tmp_path / ODD_NAME / f"{ODD_NAME}.nii.gz")
+    assert dice_in_patient_space(mask, a_demo[1]) > 0.9
+    assert pydicom.dcmread(tmp_path / ODD_NAME / f"{ODD_NAME}.dcm").pixel_array.sum() == voxels_of(mask).sum()
 
 
 def test_the_tags_name_the_coil_unless_the_user_does(tmp_path, segment, a_demo):
@@ -132,7 +154,7 @@ def test_an_untouched_mask_is_replaced_but_a_corrected_one_only_on_request(tmp_p
     assert read_image(path)[0, 0, 0] == 0
 
 
-@needs_limits
+@pytest.mark.skipif(sys.platform != "linux", reason="needs POSIX users and modes")
 def test_a_read_only_folder_is_named(segment):
     with tempfile.TemporaryDirectory() as folder:
         scan = Path(folder, "scan.nrrd")

@@ -209,7 +209,7 @@ def test_no_metadata_or_file_name_is_written(tmp_path, ending):
     assert image.GetMetaData("0010|0010") == "Phantom"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX resource limits")
 @any_format
 def test_a_disk_that_fills_up_is_named_and_the_old_file_survives(tmp_path, ending):
     write_image(small_scan(), tmp_path / "new.nrrd")
