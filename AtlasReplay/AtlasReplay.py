@@ -1,5 +1,6 @@
 """The AtlasReplay module of 3D Slicer. Slicer runs this file at every start, so it imports nothing heavy."""
 
+import importlib.util
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,27 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-# A built extension has the library beside this file. A checkout has it one folder up.
-_CHECKOUT = Path(__file__).resolve().parents[1]
-if (_CHECKOUT / "AtlasReplayLib" / "__init__.py").is_file() and str(_CHECKOUT) not in sys.path:
-    sys.path.insert(0, str(_CHECKOUT))
+
+def _importOwnLibrary() -> None:
+    """Import the library that came with this file, though pip may have put another release on the path."""
+    name = "AtlasReplayLib"
+    # A built extension has it beside this file. A checkout has it one folder up.
+    candidates = [folder / name / "__init__.py" for folder in Path(__file__).resolve().parents[:2]]
+    own = next(path for path in candidates if path.is_file())
+    if own.samefile(getattr(sys.modules.get(name), "__file__", None) or __file__):
+        return
+    for imported in [each for each in sys.modules if each.partition(".")[0] == name]:
+        del sys.modules[imported]
+    spec = importlib.util.spec_from_file_location(name, own)
+    assert spec and spec.loader
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+_importOwnLibrary()
 
 from AtlasReplaySlicer.sample_data import registerSampleData  # noqa: E402
+from AtlasReplaySlicer.scene.guard import SceneGuard  # noqa: E402
 from AtlasReplaySlicer.segmenter import Segmenter  # noqa: E402
 
 
@@ -38,6 +54,10 @@ class AtlasReplay(ScriptedLoadableModule):
             'The method follows Ranem et al., "Continual atlas-based segmentation of prostate MRI", WACV 2024.'
         )
         slicer.app.connect("startupCompleted()", registerSampleData)
+        slicer.app.connect("startupCompleted()", self._guardScene)
+
+    def _guardScene(self) -> None:
+        self.guard = SceneGuard()
 
 
 class AtlasReplayLogic(ScriptedLoadableModuleLogic, Segmenter):

@@ -3,6 +3,7 @@
 import codecs
 import logging
 import shutil
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.worker.messages import Decoder, Message, encode
+from AtlasReplaySlicer import bug_log
 from AtlasReplaySlicer.resources import LIBRARY
 
 _PATIENCE_MS = 5000
@@ -47,6 +49,10 @@ class ChildProcess:
         self._onLog = onLog
         self._process: _Process | None = None
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._process and self._process.jobs)
+
     def submit(self, job: Job) -> None:
         if self._process is None or not self._process.usable:
             self._process = _Process(self._onLog)
@@ -75,7 +81,8 @@ class _Process:
     def __init__(self, onLog: Callable[[str], None]) -> None:
         self.usable = True
         self._onLog = onLog
-        self._jobs: deque[Job] = deque()
+        self.jobs: deque[Job] = deque()
+        self._jobStarted = 0.0
         self._decoder = Decoder()
         self._logDecoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._log = ""
@@ -88,7 +95,9 @@ class _Process:
         self._qt.start(shutil.which("PythonSlicer") or "PythonSlicer", ["-X", "utf8", script])
 
     def send(self, job: Job) -> None:
-        self._jobs.append(job)
+        if not self.jobs:
+            self._jobStarted = time.monotonic()
+        self.jobs.append(job)
         if self._qt.waitForStarted(_PATIENCE_MS):
             self._qt.write(encode(job.request))
         else:
@@ -108,16 +117,23 @@ class _Process:
 
     def _readReplies(self) -> None:
         for message in self._decoder.feed(self._qt.readAllStandardOutput().data()):
-            if not self._jobs:
+            if not self.jobs:
                 return
             if "stage" in message:
-                self._jobs[0].onProgress(message["stage"], message["count"], message["total"])
+                self.jobs[0].onProgress(message["stage"], message["count"], message["total"])
             elif "printed" in message:
-                self._jobs[0].onPrinted(message["printed"])
+                self.jobs[0].onPrinted(message["printed"])
+            elif "logged" in message:
+                bug_log.note(message["logged"])
             elif "failed" in message:
-                self._jobs.popleft().onFailed(message["failed"])
+                self._finish("failed").onFailed(message["failed"])
             else:
-                self._jobs.popleft().onDone(message["done"])
+                self._finish("done").onDone(message["done"])
+
+    def _finish(self, outcome: str) -> Job:
+        job, started, self._jobStarted = self.jobs.popleft(), self._jobStarted, time.monotonic()
+        bug_log.note(f"{job.request['job']}: {outcome} after {self._jobStarted - started:.2f} s")
+        return job
 
     def _readLog(self) -> None:
         text = self._logDecoder.decode(self._qt.readAllStandardError().data())
@@ -127,6 +143,7 @@ class _Process:
 
     def _onFinished(self, exitCode: int) -> None:
         _alive.discard(self)
+        bug_log.note(f"The background process ended with status {exitCode}")
         # The timer holds this object until Qt has left the QProcess's signal.
         qt.QTimer.singleShot(0, lambda: self._qt.deleteLater())
         lastWords = self._log.strip().splitlines()[-1:]
@@ -138,5 +155,5 @@ class _Process:
 
     def _fail(self, message: str) -> None:
         self.usable = False
-        while self._jobs:
-            self._jobs.popleft().onFailed(message)
+        while self.jobs:
+            self._finish("stopped").onFailed(message)

@@ -1,13 +1,14 @@
-"""Finding and installing the Python packages that the library needs, without importing any of them."""
+"""Finding what is wrong with the Python packages that the library needs, without importing any of them."""
 
-import importlib
+import csv
 import importlib.metadata
-import subprocess
-import tempfile
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-import slicer
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
@@ -16,11 +17,21 @@ from AtlasReplaySlicer.resources import LIBRARY
 REQUIREMENTS = LIBRARY / "requirements.txt"
 # Slicer or other extensions are built on these, and replacing one can keep Slicer from starting.
 UNTOUCHABLE = ("numpy", "scipy", "simpleitk", "vtk", "pydicom", "pillow", "torch", "torchvision")
+# The one exception: older releases of torch, such as the last for Slicer on a Mac, cannot work with numpy 2.
+OLD_NUMPY = Requirement("numpy<2")
+_FIRST_TORCH_FOR_NUMPY_2 = Version("2.4.1" if sys.platform == "win32" else "2.3")
+_CODE_ENDINGS = (".py", ".so", ".pyd", ".dll", ".dylib")
+
+
+def requirements() -> list[Requirement]:
+    lines = [line.partition("#")[0].strip() for line in REQUIREMENTS.read_text(encoding="utf-8").splitlines()]
+    torch = versionOf("torch")
+    needsOldNumpy = torch is not None and Version(torch) < _FIRST_TORCH_FOR_NUMPY_2
+    return [*_applying(filter(None, lines)), *[OLD_NUMPY] * needsOldNumpy]
 
 
 def missingPackages() -> list[Requirement]:
-    lines = [line.partition("#")[0].strip() for line in REQUIREMENTS.read_text(encoding="utf-8").splitlines()]
-    return [requirement for requirement in map(Requirement, filter(None, lines)) if not _isMet(requirement)]
+    return [requirement for requirement in requirements() if not isMet(requirement)]
 
 
 def requirePackages() -> None:
@@ -29,69 +40,51 @@ def requirePackages() -> None:
         raise AtlasReplayError(message.format(names=namesOf(missing)))
 
 
-def namesOf(requirements: list[Requirement]) -> str:
-    return ", ".join(requirement.name for requirement in requirements)
+def damagedPackages() -> list[Requirement]:
+    """Return the needed packages, at any depth, of which a code file is gone or has another size than was installed."""
+    damaged, seen, waiting = [], set(), requirements()
+    while waiting:
+        name = canonicalize_name(waiting.pop().name)
+        if name not in seen and (version := versionOf(name)):
+            seen.add(name)
+            distribution = importlib.metadata.distribution(name)
+            waiting += _applying(distribution.requires or [])
+            if not _isWhole(distribution):
+                damaged.append(Requirement(f"{name}=={version}"))
+    return damaged
 
 
-def installPackages() -> None:
-    """Install what is missing, torch first. The caller has asked the user. Raises AtlasReplayError."""
-    for requirement in missingPackages():
-        _refuseToReplace(requirement)
-    try:
-        for requirement in missingPackages():
-            if requirement.name == "torch":
-                _installTorch(requirement)
-        if missing := missingPackages():
-            _installWithPip(missing)
-    except (subprocess.CalledProcessError, OSError, RuntimeError, ImportError) as error:
-        message = _(
-            "Installing failed ({cause}). Check the network connection, proxy settings and free disk space, "
-            "then press Install again. The Python console has pip's own report."
-        )
-        failedCall = isinstance(error, subprocess.CalledProcessError)
-        raise AtlasReplayError(message.format(cause=_("pip gave up") if failedCall else error)) from error
-    requirePackages()
+def namesOf(wanted: list[Requirement]) -> str:
+    return ", ".join(str(each) if each is OLD_NUMPY else each.name for each in wanted)
 
 
-def _version(name: str) -> str | None:
+def installedVersions() -> dict[str, str | None]:
+    return {requirement.name: versionOf(requirement.name) for requirement in requirements()}
+
+
+def versionOf(name: str) -> str | None:
     try:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
         return None
 
 
-def _isMet(requirement: Requirement) -> bool:
-    if requirement.marker and not requirement.marker.evaluate():
-        return True
-    version = _version(requirement.name)
+def isMet(requirement: Requirement) -> bool:
+    version = versionOf(requirement.name)
     return version is not None and requirement.specifier.contains(version, prereleases=True)
 
 
-def _refuseToReplace(requirement: Requirement) -> None:
-    if requirement.name.lower() in UNTOUCHABLE and (version := _version(requirement.name)):
-        message = _("AtlasReplay needs {requirement} and will not replace the installed {version}. {remedy}")
-        inPyTorchUtils = _("Uninstall it in the PyTorch Utils module, restart Slicer and press Install.")
-        remedy = inPyTorchUtils if requirement.name == "torch" else _("Use a newer Slicer.")
-        raise AtlasReplayError(message.format(requirement=requirement, version=version, remedy=remedy))
+def _applying(lines: Iterable[str]) -> list[Requirement]:
+    return [each for each in map(Requirement, lines) if not each.marker or each.marker.evaluate({"extra": ""})]
 
 
-def _installTorch(requirement: Requirement) -> None:
-    try:
-        from PyTorchUtils import PyTorchUtilsLogic
-    except ModuleNotFoundError as error:
-        message = _("Install the PyTorch extension in the Extensions Manager, restart Slicer and press Install again.")
-        raise AtlasReplayError(message) from error
-    PyTorchUtilsLogic().installTorch(askConfirmation=False, torchVersionRequirement=str(requirement.specifier))
-    importlib.invalidate_caches()
-    if not _isMet(requirement):
-        # Left to pip, torch would come in whichever build the index offers.
-        raise AtlasReplayError(_("PyTorch was not installed. Install it in the PyTorch Utils module."))
-
-
-def _installWithPip(requirements: list[Requirement]) -> None:
-    pins = [f"{name}=={version}\n" for name in UNTOUCHABLE if (version := _version(name))]
-    with tempfile.TemporaryDirectory() as folder:
-        constraints = Path(folder) / "constraints.txt"
-        constraints.write_text("".join(pins))
-        slicer.util.pip_install(["--constraint", str(constraints), *map(str, requirements)])
-    importlib.invalidate_caches()
+def _isWhole(distribution: importlib.metadata.Distribution) -> bool:
+    # Not `distribution.files`, which leaves out missing ones from Python 3.12 on.
+    for name, _hash, size in filter(None, csv.reader((distribution.read_text("RECORD") or "").splitlines())):
+        path = Path(str(distribution.locate_file(name)))
+        if not name.endswith(_CODE_ENDINGS) or name.startswith("..") or "/tests/" in name:
+            continue
+        # Packaging Slicer strips and signs binaries, which changes their size.
+        if not path.is_file() or (size and name.endswith(".py") and path.stat().st_size != int(size)):
+            return False
+    return True

@@ -11,7 +11,7 @@ from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.child import ChildProcess
 from AtlasReplaySlicer.packages import requirePackages
 from AtlasReplaySlicer.requests import exportRequest, measureRequest, modelChoice, readRequest, segmentRequest
-from AtlasReplaySlicer.scene import results, volumes
+from AtlasReplaySlicer.scene import results, views, volumes
 from AtlasReplaySlicer.scene.results import SceneResult
 from AtlasReplaySlicer.scene.volumes import Node
 
@@ -39,7 +39,9 @@ class Segmenter:
         """Return the segmentation node. It replaces the volume's last result unless that was edited."""
         model = modelChoice(modelPath, device)
         reply = self._call(segmentRequest(volume, model, coil=coil, prototype=prototype, zones=zones))
-        return results.storeResult(volume, reply).node
+        result = results.storeResult(volume, reply)
+        views.hideForeignOverlays()
+        return result.node
 
     def measure(self, volume: Node, psa: float | None = None) -> Message:
         """Return the measurements of the volume's result as it is now, edits included. `psa` is in ng/mL."""

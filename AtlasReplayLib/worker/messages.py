@@ -1,7 +1,8 @@
 """Messages on a pipe: one line of JSON, then the bytes of its arrays. A scan never touches the disk on its way.
 
 A request has "job" and that job's arguments. Each gets one reply, in order: {"done": ...} or {"failed": text}.
-Before it may come {"stage": text, "count": n, "total": n} and {"printed": text}.
+Before it may come {"stage": text, "count": n, "total": n} and {"printed": text}, and lines for a bug report as
+{"logged": text}, which hold no patient data.
 """
 
 import json

@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.worker.messages import Decoder, Message, encode
@@ -17,6 +18,7 @@ from AtlasReplayLib.worker.messages import Decoder, Message, encode
 GRACE_S = 2.0
 """How long an interrupted job gets to remove its partial files."""
 _CHUNK_BYTES = 1 << 20
+_LOGGED_FRAMES = 6
 
 Send = Callable[[Message], None]
 
@@ -71,15 +73,29 @@ def _answer(request: Message, send: Send) -> Message:
         from AtlasReplayLib.worker.jobs import JOBS
 
         return {"done": JOBS[request.pop("job")](progress, **request)}
-    except AtlasReplayError as error:
-        return {"failed": str(error)}
-    except MemoryError:
-        return {"failed": "Not enough memory. Close other programs or crop the scan."}
-    except ImportError as error:
-        return {"failed": f"A Python package is missing or broken ({error}). Install it from the AtlasReplay panel."}
     except Exception as error:
-        traceback.print_exc()
-        return {"failed": f"AtlasReplay failed with {type(error).__name__}: {error}. Slicer's log has the details."}
+        send({"logged": _whereabouts(error)})
+        return {"failed": _explanation(error)}
+
+
+def _explanation(error: Exception) -> str:
+    if isinstance(error, AtlasReplayError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Not enough memory. Close other programs or crop the scan."
+    traceback.print_exc()
+    if isinstance(error, ImportError):
+        return f"A Python package is missing or broken ({error}). Press Repair packages under Troubleshooting."
+    return f"AtlasReplay failed with {type(error).__name__}: {error}. Report it with the log under Troubleshooting."
+
+
+def _whereabouts(error: BaseException) -> str:
+    """Return an error's kind and where it arose. Its message and full paths could name a patient."""
+    frames = traceback.extract_tb(error.__traceback__)[-_LOGGED_FRAMES:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"{type(error).__name__} at {places}" + (
+        f", from {_whereabouts(error.__cause__)}" if error.__cause__ else ""
+    )
 
 
 class _Printed(io.TextIOBase):

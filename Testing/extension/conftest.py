@@ -33,13 +33,14 @@ def a_host(_running_host):
     yield host
     host.application.processEvents()
     errors, unused_answers = host.errors[:], list(dialogs.answers)
-    for leftovers in (host.errors, dialogs.answers, dialogs.shown):
+    for leftovers in (host.errors, dialogs.answers, dialogs.shown, dialogs.starts):
         leftovers.clear()
     # Closing the scene would end the worker.
     for class_name in ("Segmentation", "Table", "Volume", "Transform"):
         for node in nodes(class_name):
             slicer.mrmlScene.RemoveNode(node)
     host.select_module("AtlasReplay")
+    host.widget.ui.scoresSection.collapsed = host.widget.ui.troubleshootingSection.collapsed = True
     host.widget.panel.choices.show(Settings())
     host.widget.panel.onSettingsChanged()
     assert not errors

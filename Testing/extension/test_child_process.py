@@ -1,11 +1,13 @@
 import os
+import re
 import tempfile
+from importlib.metadata import version
 
 import pytest
 import slicer
-from extension.user import have_ended, nodes, run_without_window, workers
+from extension.user import CHECKOUT, have_ended, nodes, run_without_window, workers
 
-from AtlasReplayLib import AtlasReplayError
+from AtlasReplayLib import AtlasReplayError, __version__
 
 
 def running_workers(host):
@@ -71,7 +73,7 @@ def test_a_death_is_explained_and_the_next_click_starts_a_new_worker(a_user, a_v
         worker.kill()
 
     assert a_user.finish() is None
-    assert "ended unexpectedly (status 137" in a_user.ui.statusLabel.text
+    assert re.search(r"ended unexpectedly \(status 1\b", a_user.ui.statusLabel.text)
     assert a_user.segment()
     assert not a_user.ui.statusLabel.visible
 
@@ -133,3 +135,34 @@ os._exit(0)
     heavy_modules, pid = finished.stdout.splitlines()
     assert heavy_modules == ""
     a_host.wait_until(lambda: have_ended([int(pid)]))
+
+
+def test_the_worker_gives_its_memory_back_outside_the_module(a_user, a_segmentation, monkeypatch):
+    monkeypatch.setattr("AtlasReplaySlicer.panel.panel.RELEASE_AFTER_MS", 1)
+    (worker,) = workers()
+    a_user.click("segmentButton")
+
+    a_user.host.select_module("Data")
+
+    a_user.host.wait_until(lambda: have_ended([worker.pid]))
+    assert a_user.ui.statusLabel.text == ""  # its job was not cancelled
+    a_user.host.select_module("AtlasReplay")
+    assert a_user.segment() is a_segmentation
+
+
+def test_the_log_names_versions_device_and_failures_and_no_patient(a_user, a_demo, tmp_path):
+    (damaged := tmp_path / "Zephyrine Quux.nii.gz").write_text("Quux")
+    a_user.add(a_demo[0], "Zephyrine Quux")
+    a_user.segment()
+    a_user.click("loadFileButton", damaged)
+    a_user.finish()
+    assert "Quux" in a_user.ui.statusLabel.text
+    a_user.expand("troubleshootingSection")
+
+    a_user.click("copyLogButton")
+
+    log = slicer.app.clipboard().text()
+    assert log == a_user.ui.logTextEdit.plainText
+    for expected in (f"AtlasReplay {__version__}", f"torch {version('torch')}", "on cpu", "read: failed", "nifti.py"):
+        assert expected in log
+    assert "Quux" not in log and tmp_path.name not in log and str(CHECKOUT) not in log

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import slicer
-from extension.user import erase_top_half, labels_of, nodes
+from extension.user import erase_top_half, labels_of, nodes, voxels_in
 from host import dialogs
 
 
@@ -15,7 +15,10 @@ def test_edit_opens_the_result_in_segment_editor(a_user, a_volume, a_segmentatio
 
     host = a_user.host
     assert host.current_module == "SegmentEditor"
-    assert (host.editor.segmentation, host.editor.source_volume) == (a_segmentation, a_volume)
+    assert (host.editor.node.GetSegmentationNode(), host.editor.node.GetSourceVolumeNode()) == (
+        a_segmentation,
+        a_volume,
+    )
 
 
 def test_the_volume_table_and_sentence_follow_edits(a_user, a_volume, a_segmentation):
@@ -29,7 +32,7 @@ def test_the_volume_table_and_sentence_follow_edits(a_user, a_volume, a_segmenta
     assert table_rows()["Prostate volume"] == pytest.approx(volume_ml, abs=0.01)
     assert table_rows()["PSA density"] == pytest.approx(6.5 / volume_ml, abs=1e-4)
     a_user.click("copyButton")
-    sentence = a_user.host.application.clipboard().text()
+    sentence = slicer.app.clipboard().text()
     assert f"{volume_ml:.1f} mL" in sentence
     assert f"PSA density {6.5 / volume_ml:.3f}" in sentence
 
@@ -87,3 +90,49 @@ def test_a_deleted_result_leaves_the_panel(a_user, a_segmentation):
     slicer.mrmlScene.RemoveNode(a_segmentation)
 
     assert not a_user.ui.resultSection.visible
+
+
+def a_lesion_across(inside):
+    """A block that lies half in the true voxels and half behind them."""
+    k, _, i = (int(np.median(indices)) for indices in np.nonzero(inside))
+    back = np.flatnonzero(inside[k, :, i])[-1]
+    lesion = np.zeros_like(inside)
+    lesion[k - 1 : k + 2, back - 16 : back + 6, i - 10 : i + 10] = True
+    return lesion
+
+
+@pytest.mark.parametrize("zones", [False, True])
+def test_a_painted_lesion_and_the_gland_take_nothing_from_each_other(a_user, a_volume, zones):
+    a_user.ui.zonesCheckBox.checked = zones
+    node = a_user.segment()
+    whole_ml, gland = a_user.shown_volume_ml(), labels_of(node, a_volume) > 0
+    a_user.click("editButton")
+    lesion_id, lesion = node.GetSegmentation().AddEmptySegment("", "Lesion 1"), a_lesion_across(gland)
+
+    a_user.paint(lesion_id, lesion)
+    assert a_user.shown_volume_ml() == whole_ml
+
+    a_user.paint(node.GetSegmentation().GetNthSegmentID(0), lesion)
+    assert np.array_equal(voxels_in(node, lesion_id, a_volume), lesion)
+
+
+def test_a_painted_zone_still_replaces_the_other(a_user, a_volume):
+    a_user.click("zonesCheckBox")
+    node = a_user.segment()
+    before, ids = labels_of(node, a_volume), node.GetSegmentation().GetSegmentIDs()
+    stroke = a_lesion_across(before > 0)
+    a_user.click("editButton")
+
+    for label in (1, 2):
+        a_user.paint(ids[label - 1], stroke)
+        assert np.array_equal(labels_of(node, a_volume), np.where(stroke, label, before))
+
+
+def test_the_editor_gets_its_own_setting_back_for_other_segmentations(a_user, a_segmentation):
+    a_user.click("editButton")
+    editor = a_user.host.editor
+    assert editor.node.GetOverwriteMode() == editor.node.OverwriteNone
+
+    editor.setSegmentationNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+
+    assert editor.node.GetOverwriteMode() == editor.node.OverwriteAllSegments

@@ -6,7 +6,8 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 import slicer
-from extension.user import CHECKOUT, erase_top_half, nodes, run_without_window
+from extension.user import CHECKOUT, erase_top_half, nodes, run_without_window, volumes_in_views
+from host import dialogs
 from library.hospital_files import ODD_NAME, voxels_of, write_classic
 from library.masks import dice_in_patient_space
 
@@ -100,3 +101,28 @@ def test_the_headless_script_exits_with_the_commands_status(a_demo, tmp_path):
     assert dice_in_patient_space(read_image(tmp_path / "mask.nrrd"), a_demo[1]) > 0.85
     assert verdicts_in(tmp_path / "out") == {"corrupt.nii.gz": "failed", "good.nii.gz": "ok"}
     assert "usage:" in wrong.stderr
+
+
+def test_the_sample_button_gives_a_scan_to_segment(a_user, a_demo):
+    a_user.click("sampleButton")
+    a_user.finish()
+
+    (volume,) = volumes_in_views()
+    np.testing.assert_array_equal(slicer.util.arrayFromVolume(volume), voxels_of(a_demo[0]))
+    assert a_user.segment()
+
+
+def test_the_export_dialog_starts_in_the_scans_folder(a_user, a_demo, tmp_path):
+    a_user.click("loadFileButton", write_scans(tmp_path / "in", a_demo[0]) / "good.nii.gz")
+    a_user.finish()
+    a_user.segment()
+
+    a_user.export("NIfTI", "")
+
+    assert dialogs.starts[-1] == str(tmp_path / "in")
+
+
+def test_the_headless_script_gets_the_name_that_qt_takes_for_itself(tmp_path):
+    finished = run_without_window(HEADLESS, "finetune", "cohort", "--name", " ours", "-o", "new", cwd=tmp_path)
+
+    assert "' ours' cannot name a prototype" in finished.stderr

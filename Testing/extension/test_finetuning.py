@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import slicer
 from extension.user import erase_top_half, have_ended, workers
+from host import dialogs
 from library.hospital_files import voxels_of
 from library.masks import write_cohort
-from PySide6.QtWidgets import QMessageBox
 
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.names import SHIPPED_MODEL
@@ -52,7 +52,7 @@ def test_one_click_adds_the_corrected_scan_and_a_second_asks_first(a_user, a_vol
     assert not any(b"Quux" in path.name.encode() + path.read_bytes() for path in tmp_path.iterdir())
 
     edited_again = erase_top_half(a_segmentation, a_volume)
-    for answer, expected in ((QMessageBox.Cancel, edited), (QMessageBox.Ok, edited_again)):
+    for answer, expected in ((dialogs.CANCEL, edited), (dialogs.OK, edited_again)):
         a_user.click("addToCohortButton", answer)
         a_user.finish()
         a_user.host.wait_until(lambda: a_user.ui.finetuneButton.enabled)
@@ -120,3 +120,24 @@ def test_models_are_exported_imported_and_remembered_for_the_next_scene(a_user, 
 
     assert (a_user.ui.modelComboBox.count, a_user.ui.modelComboBox.currentText) == (2, "ours")
     assert read_model(a_user.ui.modelPathLineEdit.currentPath).fingerprint == read_model().fingerprint
+
+
+def test_the_list_and_the_model_in_use_always_agree(a_user, tmp_path):
+    ui, runner = a_user.ui, a_user.host.widget.panel.runner
+    own = shutil.copy(SHIPPED_MODEL, tmp_path / "own.safetensors")
+    a_user.expand("advancedSection")
+
+    def state():
+        a_user.finish()
+        slicer.mrmlScene.Clear(0)  # which brings back the remembered choice
+        a_user.finish()
+        return ui.modelComboBox.currentText, runner.model()["path"]
+
+    ui.modelPathLineEdit.currentPath = str(own)
+    assert state() == ("own", str(own))
+    ui.modelComboBox.currentIndex = 0
+    assert state() == ("Shipped model", None)
+    a_user.host.type_text(ui.modelPathLineEdit, str(tmp_path / "other.SAFETENSORS"))
+    assert state() == ("other", str(tmp_path / "other.SAFETENSORS"))
+    a_user.host.type_text(ui.modelPathLineEdit, "")
+    assert state() == ("Shipped model", None)

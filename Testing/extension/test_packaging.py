@@ -1,6 +1,7 @@
 """The project's CMake files run against a stand-in for Slicer's macros, which copies files where Slicer's would."""
 
 import json
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -53,10 +54,12 @@ def test_every_shipped_file_is_in_the_build(a_build):
     assert files_in(a_build) == files_in(CHECKOUT / "AtlasReplay") | library
 
 
-def test_the_built_extension_passes_its_self_test(a_build, tmp_path):
-    (tmp_path / "self_test.py").write_text(SELF_TEST)
+def test_the_built_extension_passes_its_self_test_beside_another_release(a_build, tmp_path):
+    (tmp_path / "site" / "AtlasReplayLib").mkdir(parents=True)
+    (tmp_path / "site" / "AtlasReplayLib" / "__init__.py").write_text("__version__ = '0.0.1'")
+    (tmp_path / "self_test.py").write_text("import AtlasReplayLib\n" + SELF_TEST)
 
-    finished = run_without_window(tmp_path / "self_test.py", a_build, cwd=tmp_path)
+    finished = run_without_window(tmp_path / "self_test.py", a_build, cwd=tmp_path, first_on_path=[tmp_path / "site"])
 
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.splitlines()[-1].startswith(str(a_build))
@@ -66,6 +69,22 @@ def test_the_catalog_entry_and_cmake_name_the_same_dependency():
     (dependency,) = json.loads((CHECKOUT / "AtlasReplay.json").read_text())["build_dependencies"]
 
     assert f'set(EXTENSION_DEPENDS "{dependency}")' in (CHECKOUT / "CMakeLists.txt").read_text()
+
+
+def test_the_catalog_can_read_every_address_as_text_and_all_start_alike():
+    address = json.loads((CHECKOUT / "AtlasReplay.json").read_text())["scm_url"].removesuffix(".git")
+    pattern = r'set\(EXTENSION_(?:HOMEPAGE|ICONURL|SCREENSHOTURLS) "([^"]+)"\)'
+    homepage, *pictures = re.findall(pattern, (CHECKOUT / "CMakeLists.txt").read_text())
+
+    assert homepage == address and address.rpartition("/")[2].startswith("Slicer")
+    assert [(CHECKOUT / url.removeprefix(f"{address}/raw/main/")).is_file() for url in pictures] == [True, True]
+
+
+def test_verdict_and_figures_come_before_the_scores_which_are_folded_away():
+    form = ElementTree.parse(CHECKOUT / "AtlasReplay/Resources/UI/AtlasReplay.ui")
+    *_, section, scores = form.find(".//widget[@name='resultSection']").iter("widget")
+
+    assert (scores.get("name"), section.findtext("property[@name='collapsed']/bool")) == ("scoresList", "true")
 
 
 def test_every_control_has_a_tooltip():

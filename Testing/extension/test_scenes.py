@@ -59,7 +59,8 @@ def test_the_first_releases_stored_format_is_understood(a_user, a_volume):
     settings = '{"version": 1, "prototype": "Retired", "zones": true, "unknown": 1}'
     a_user.logic.getParameterNode().SetAttribute("AtlasReplay.settings", settings)
 
-    slicer.mrmlScene.InvokeEvent(slicer.mrmlScene.EndImportEvent)
+    slicer.mrmlScene.StartState(slicer.mrmlScene.ImportState)
+    slicer.mrmlScene.EndState(slicer.mrmlScene.ImportState)
 
     assert a_user.shown_volume_ml() == round(block.sum() * np.prod(a_volume.GetSpacing()) / 1000, 1)
     assert (a_user.ui.selectionComboBox.currentText, a_user.ui.psaSpinBox.value) == ("Retired", 3.0)
@@ -71,3 +72,18 @@ def test_a_result_from_a_later_release_is_left_alone(a_user, a_segmentation):
 
     assert a_user.segment() is not a_segmentation
     assert len(nodes("Segmentation")) == 2
+
+
+def test_a_scene_is_restored_though_events_run_before_its_batch_ends(a_user, a_segmentation, tmp_path):
+    scene, volume_ml = slicer.mrmlScene, a_user.shown_volume_ml()
+    assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    scene.Clear(0)
+    a_user.finish()
+
+    scene.StartState(scene.BatchProcessState)
+    assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    slicer.app.processEvents()
+    scene.EndState(scene.BatchProcessState)
+
+    assert a_user.shown_volume_ml() == volume_ml
+    assert a_user.ui.resultSection.visible

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -232,7 +234,7 @@ def test_a_damaged_model_is_named_as_plain_text(a_user, a_volume, tmp_path):
 
     assert a_user.segment() is None
     assert f"{damaged} is damaged" in a_user.ui.statusLabel.text
-    assert a_user.ui.statusLabel.textFormat.name == "PlainText"
+    assert a_user.ui.statusLabel.textFormat == sys.modules["qt"].Qt.PlainText
 
 
 def test_a_script_waits_for_the_node_and_gets_refusals_as_errors(a_user, a_volume, a_demo):

@@ -11,9 +11,7 @@ import psutil
 import slicer
 from host import dialogs
 from host.application import PATIENCE_S
-from host.pythonqt import unwrap
-from PySide6.QtCore import Qt
-from PySide6.QtTest import QTest
+from vtk.util.numpy_support import numpy_to_vtk
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -31,33 +29,47 @@ class User:
         return self.host.widget.logic
 
     def add(self, image, name="T2"):
-        """Put an image in the scene, as Slicer's own loaders would, and choose it."""
-        from AtlasReplayLib.worker.images import to_volume  # loads SimpleITK
-
-        volume = to_volume(image)
-        node = slicer.util.addVolumeFromArray(volume["voxels"], volume["ijk_to_ras"], name)
+        """Load an image outside the panel, and choose it."""
+        node = load_outside(image, name)
         self.ui.volumeSelector.setCurrentNode(node)
         return node
 
+    def paint(self, segment_id, inside):
+        """Paint (k, j, i) booleans with Segment Editor's own logic and settings."""
+        editor, logic = self.host.editor.node, slicer.vtkSlicerSegmentEditorLogic()
+        editor.SetSelectedSegmentID(segment_id)
+        logic.SetMRMLScene(slicer.mrmlScene)
+        logic.SetSegmentEditorNode(editor)
+        brush = slicer.vtkSlicerSegmentationsModuleLogic.CreateOrientedImageDataFromVolumeNode(
+            editor.GetSourceVolumeNode()
+        )
+        brush.UnRegister(None)
+        brush.GetPointData().SetScalars(numpy_to_vtk(inside.astype(np.uint8).ravel(), deep=True))
+        logic.ModifySegmentByLabelmap(editor.GetSegmentationNode(), segment_id, brush, logic.ModificationModeAdd, 0, 0)
+        logic.SetMRMLScene(None)
+        self.host.application.processEvents()
+
     def click(self, name, *answers):
         """Click a button, and answer the dialogs that follow."""
-        button = unwrap(getattr(self.ui, name))
-        assert button.isVisible() and button.isEnabled(), f"{name} cannot be clicked"
-        self.host.wait_until(lambda: not button.rect().isEmpty())  # a section that has just opened is not yet laid out
+        button = getattr(self.ui, name)
+        assert button.visible and button.enabled, f"{name} cannot be clicked"
+        self.host.wait_until(lambda: not button.rect.isEmpty())  # a section that has just opened is not yet laid out
         dialogs.answers.extend(answers)
-        QTest.mouseClick(button, Qt.LeftButton)
+        self.host.mouse_click(button, button.rect.center())
 
     def expand(self, section):
         getattr(self.ui, section).collapsed = False
 
     def click_prototype(self, row):
-        scores = unwrap(self.ui.scoresList)
-        QTest.mouseClick(scores.viewport(), Qt.LeftButton, pos=scores.visualItemRect(scores.item(row)).center())
+        self.expand("scoresSection")
+        self.host.application.processEvents()
+        scores = self.ui.scoresList
+        self.host.mouse_click(scores.viewport(), scores.visualItemRect(scores.item(row)).center())
 
     def choose(self, text):
         box = self.ui.selectionComboBox
-        self.host.wait_until(lambda: box.findText(text, Qt.MatchContains) >= 0)
-        box.currentIndex = box.findText(text, Qt.MatchContains)
+        self.host.wait_until(lambda: [row for row in range(box.count) if text in box.itemText(row)])
+        box.currentIndex = next(row for row in range(box.count) if text in box.itemText(row))
 
     def segment(self):
         self.click("segmentButton")
@@ -65,7 +77,7 @@ class User:
 
     def export(self, format_name, path):
         dialogs.answers.append(path)
-        (action,) = (each for each in unwrap(self.ui.exportButton).menu().actions() if format_name in each.text())
+        (action,) = (each for each in self.ui.exportButton.menu().actions() if format_name in each.text)
         action.trigger()
         self.finish()
 
@@ -84,10 +96,28 @@ class User:
         return self.ui.resultSection.visible and self.ui.volumeLabel.text == "..."
 
 
+def load_outside(image, name):
+    """Put an image in the scene and in the views, as Slicer's own loaders do."""
+    from AtlasReplayLib.worker.images import to_volume  # loads SimpleITK
+
+    volume = to_volume(image)
+    node = slicer.util.addVolumeFromArray(volume["voxels"], volume["ijk_to_ras"], name)
+    slicer.util.setSliceViewerLayers(background=node, fit=True)
+    return node
+
+
+def volumes_in_views():
+    return {slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID()) for layers in nodes("SliceComposite")}
+
+
+def voxels_in(segmentation, segment_id, volume):
+    return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segment_id, volume) > 0
+
+
 def labels_of(segmentation, volume):
     """Read the segments with Slicer's own export, which honours every transform. The first segment is label 1."""
     ids = segmentation.GetSegmentation().GetSegmentIDs()
-    masks = [slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, each, volume) > 0 for each in ids]
+    masks = [voxels_in(segmentation, each, volume) for each in ids]
     return sum(label * mask for label, mask in enumerate(masks, 1)).astype(np.uint8)
 
 
@@ -110,7 +140,7 @@ def workers():
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             command = process.cmdline()
-            if command and command[-1].endswith("worker/__main__.py") and "PythonSlicer" not in command[1]:
+            if command and command[-1].endswith("worker/__main__.py") and process.name() != "PythonSlicer":
                 found.append(process)
     return found
 
@@ -123,7 +153,8 @@ def have_ended(pids):
     return not any(map(runs, pids))
 
 
-def run_without_window(script, *arguments, **options):
+def run_without_window(script, *arguments, first_on_path=(), **options):
     command = [sys.executable, "-m", "host", *map(str, (script, *arguments))]
-    environment = os.environ | {"PYTHONPATH": str(CHECKOUT / "Testing")}
+    folders = (Path(dialogs.__file__).parents[1], CHECKOUT / "Testing", *first_on_path)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE_S, **options)

@@ -13,6 +13,8 @@ with tempfile.TemporaryDirectory() as folder:
     host = Host(Path(folder))
     host.window.setObjectName("")
     sys.argv = sys.argv[1:]
+    if "--name" in sys.argv:  # as Qt does on X11
+        del sys.argv[sys.argv.index("--name") : sys.argv.index("--name") + 2]
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
     except Exception:

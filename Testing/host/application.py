@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import slicer
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtTest, QtWidgets
 
 from host import dialogs, pythonqt, scripted_module, widgets
 from host.scene import start_scene
@@ -23,7 +23,8 @@ def write_launcher(folder: Path, python: str = sys.executable) -> Path:
     """Write a PythonSlicer that, like the real one, runs Python as its own child. Killing it leaves that child."""
     folder.mkdir(parents=True, exist_ok=True)
     launcher = folder / "PythonSlicer"
-    launcher.write_text(f'#!/bin/sh\n{shlex.quote(python)} "$@"\nexit $?\n')
+    # The real one also reports a signal as status 1.
+    launcher.write_text(f'#!/bin/sh\n{shlex.quote(python)} "$@"\nstatus=$?\nexit $((status > 128 ? 1 : status))\n')
     launcher.chmod(0o755)
     return launcher
 
@@ -35,12 +36,17 @@ def _print_qt_message(kind, context, text):
 
 class Application(QtWidgets.QApplication):
     startupCompleted = QtCore.Signal()
+    restartRequested = QtCore.Signal()
 
     def __init__(self, application_logic):
         super().__init__(["Slicer", "-platform", "offscreen"])
         self._layout_manager = LayoutManager(application_logic)
         self.modules = {}
         self.setOrganizationName("slicer.org")
+        self.setApplicationVersion("5.12.4")
+
+    def restart(self):
+        self.restartRequested.emit()
 
     def testingEnabled(self):
         return False
@@ -55,7 +61,10 @@ class Application(QtWidgets.QApplication):
 class MainWindow(QtWidgets.QMainWindow):
     def __init__(self, select_module):
         super().__init__(objectName="qSlicerMainWindow")
-        self.moduleSelector = lambda: SimpleNamespace(selectModule=select_module)
+        self._selector = SimpleNamespace(selectModule=select_module)
+
+    def moduleSelector(self):
+        return self._selector
 
 
 class ModuleFrame(QtWidgets.QWidget):
@@ -64,16 +73,23 @@ class ModuleFrame(QtWidgets.QWidget):
 
 
 class SegmentEditor:
-    """Holds what the real editor widget would be editing."""
+    """Keeps its choices in Slicer's real editor node, as the real editor widget does."""
 
-    segmentation = source_volume = None
+    @property
+    def node(self):
+        node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+        if node is None:
+            node = slicer.vtkMRMLSegmentEditorNode()
+            node.SetSingletonTag("SegmentEditor")
+            node = slicer.mrmlScene.AddNode(node)
+        return node
 
     def setSegmentationNode(self, node):
-        self.segmentation = node
+        self.node.SetAndObserveSegmentationNode(node)
 
     def setSourceVolumeNode(self, node):
-        assert self.segmentation, "The editor ignores a source volume until it has a segmentation"
-        self.source_volume = node
+        assert self.node.GetSegmentationNode(), "The editor ignores a source volume until it has a segmentation"
+        self.node.SetAndObserveSourceVolumeNode(node)
 
 
 class Host:
@@ -91,6 +107,8 @@ class Host:
         QtCore.QSettings.setDefaultFormat(QtCore.QSettings.IniFormat)
         QtCore.QSettings.setPath(QtCore.QSettings.IniFormat, QtCore.QSettings.UserScope, str(folder / "settings"))
         self.application = Application(start_scene(folder))
+        self.restarts = 0
+        self.application.restartRequested.connect(lambda: setattr(self, "restarts", self.restarts + 1))
         self.views = self.application.layoutManager()
         self.window = MainWindow(self.select_module)
         self._publish()
@@ -130,6 +148,16 @@ class Host:
         if name == "AtlasReplay":
             self.frame.entered = True
             self.widget.enter()
+
+    def mouse_click(self, widget, point):
+        QtTest.QTest.mouseClick(pythonqt.unwrap(widget), QtCore.Qt.LeftButton, pos=pythonqt.unwrap(point))
+
+    def type_text(self, widget, text):
+        """Replace the text of a line edit, or of the one inside the widget, key by key."""
+        edit = pythonqt.unwrap(widget).findChild(QtWidgets.QLineEdit) or pythonqt.unwrap(widget)
+        edit.selectAll()
+        QtTest.QTest.keyClick(edit, QtCore.Qt.Key_Delete)
+        QtTest.QTest.keyClicks(edit, text)
 
     def wait_until(self, condition):
         """Run the event loop until `condition()` holds."""

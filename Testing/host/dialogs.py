@@ -1,9 +1,14 @@
 """Modal dialogs, answered from a queue. A dialog that no test expected raises."""
 
 from collections import deque
+from pathlib import Path
 
+from PySide6.QtWidgets import QMessageBox
+
+OK, CANCEL, YES, NO = QMessageBox.Ok, QMessageBox.Cancel, QMessageBox.Yes, QMessageBox.No
 answers = deque()
 shown = []
+starts = []  # the folder in which each file dialog opened
 
 
 def _ask(text):
@@ -30,6 +35,7 @@ class FileDialog:
 
     @staticmethod
     def getOpenFileName(parent, caption, start="", filters=""):
+        starts.append(str((Path(start) if Path(start).is_dir() else Path(start).parent).absolute()))
         return str(_ask(caption))
 
     getSaveFileName = getExistingDirectory = getOpenFileName

@@ -2,18 +2,37 @@
 
 A Qt property is a value and hides its getter, unknown attributes cannot be set, enums are flat, signals are
 connected by their C++ signature, and a slot gets as many arguments as it has parameters, defaults included.
+Where ATLAS_REPLAY_PYTHONQT_MEMBERS names a listing taken from real PythonQt, that decides which members exist.
 """
 
 import enum
 import inspect
+import json
+import os
 import sys
 import types
 import weakref
+from pathlib import Path
 
 import shiboken6
 from PySide6 import QtCore, QtGui, QtWidgets
 
+_LISTING = os.environ.get("ATLAS_REPLAY_PYTHONQT_MEMBERS")
+MEMBERS = json.loads(Path(_LISTING).read_bytes()) if _LISTING else {}
 _proxies = weakref.WeakValueDictionary()
+
+
+def _listed_kind(wrapped, name):
+    """Return "values" or "callables", or None where the listing does not cover the member. Raise if it is absent."""
+    for ancestor in wrapped.__mro__:
+        if ancestor.__name__ in MEMBERS:
+            for kind, names in MEMBERS[ancestor.__name__].items():
+                if name in names:
+                    return kind
+            raise AttributeError(f"PythonQt's {ancestor.__name__} has no member {name}")
+        if name in vars(ancestor):
+            break
+    return None
 
 
 def wrap(value):
@@ -57,7 +76,9 @@ class Proxy:
     def _property(self, name):
         name = "objectName" if name == "name" else name
         is_property = isinstance(self._target, QtCore.QObject) and self._target.metaObject().indexOfProperty(name) >= 0
-        return name if is_property else None
+        # PythonQt gives that one name to QTimer's static function.
+        is_hidden = _listed_kind(type(self._target), name) == "callables" or name == "singleShot"
+        return name if is_property and not is_hidden else None
 
     def __getattr__(self, name):
         if property_name := self._property(name):
@@ -92,6 +113,7 @@ class ClassProxy:
         return _wrapping(self._wrapped)(*arguments)
 
     def __getattr__(self, name):
+        _listed_kind(self._wrapped, name)
         member = getattr(self._wrapped, name)
         if isinstance(member, type):
             raise AttributeError(f"Enums are flat in PythonQt: leave out {name}")

@@ -1,5 +1,7 @@
 """Stand-ins for the CTK and qMRML widgets that the panel uses, with only the members that the real ones have."""
 
+from fnmatch import fnmatchcase
+
 import slicer
 from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Qt, Signal
@@ -14,7 +16,7 @@ class qMRMLWidget(QtWidgets.QWidget):
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):
-    """Like the real one, it selects the first node that is added while it has none, unless None is on offer."""
+    """Like the real one, it takes the first node unless None is on offer, and a neighbour when its own is removed."""
 
     CPP_SIGNALS = ("currentNodeChanged(vtkMRMLNode*)",)
     currentNodeChanged = Signal(object)
@@ -22,13 +24,16 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     showChildNodeTypes = _stored(bool, "showChildNodeTypes")
     addEnabled = _stored(bool, "addEnabled")
     removeEnabled = _stored(bool, "removeEnabled")
+    noneEnabled = _stored(bool, "noneEnabled")
+    noneDisplay = _stored(str, "noneDisplay")
 
     def __init__(self, parent=None):
         super().__init__(parent)
         self._values = {"nodeTypes": [], "showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True}
-        self._scene, self._current, self._observers = None, None, []
+        self._values |= {"noneEnabled": False, "noneDisplay": "None"}
+        self._scene, self._current, self._observers, self._rows = None, None, [], []
         self._box = QtWidgets.QComboBox(self)
-        self._box.activated.connect(lambda index: self.setCurrentNode(self._nodes()[index]))
+        self._box.activated.connect(lambda index: self.setCurrentNode(self._rows[index]))
         layout = QtWidgets.QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._box)
@@ -37,7 +42,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         for tag in self._observers:
             self._scene.RemoveObserver(tag)
         self._scene = scene
-        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent) if scene else ()
+        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndImportEvent) if scene else ()
         self._observers = [scene.AddObserver(event, self._follow_scene) for event in events]
         self._follow_scene()
 
@@ -45,11 +50,10 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return self._current
 
     def setCurrentNode(self, node):
-        nodes = self._nodes()
-        node = node if node in nodes else None
+        node = node if node in self._rows else None
         self._box.clear()
-        self._box.addItems([each.GetName() for each in nodes])
-        self._box.setCurrentIndex(nodes.index(node) if node else -1)
+        self._box.addItems([each.GetName() if each else self._values["noneDisplay"] for each in self._rows])
+        self._box.setCurrentIndex(self._rows.index(node) if node in self._rows else -1)
         if node is not self._current:
             self._current = node
             self.currentNodeChanged.emit(node)
@@ -61,12 +65,18 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return [node for node in nodes if self._values["showChildNodeTypes"] or node.GetClassName() in types]
 
     def _follow_scene(self, *_):
-        nodes = self._nodes()
-        self.setCurrentNode(self._current if self._current in nodes else next(iter(nodes), None))
+        if self._scene and self._scene.IsImporting():
+            return
+        row = self._rows.index(self._current) if self._current in self._rows else 0
+        self._rows = [None] * self._values["noneEnabled"] + self._nodes()
+        neighbour = self._rows[min(row, len(self._rows) - 1)] if self._rows else None
+        self.setCurrentNode(self._current if self._current in self._rows else neighbour)
 
 
 class ctkCollapsibleButton(QtWidgets.QWidget):
-    _HEADER_PX = 24
+    """Like the real one, it hides what it holds while it is collapsed."""
+
+    contentsCollapsed = Signal(bool)
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -74,16 +84,21 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
         self._header.setToolButtonStyle(Qt.ToolButtonTextBesideIcon)
         self._header.setIconSize(QtCore.QSize(9, 9))
         self._header.setStyleSheet("border: 1px solid palette(mid); border-radius: 3px; padding-left: 4px")
+        self._header.setSizePolicy(QtWidgets.QSizePolicy.Expanding, QtWidgets.QSizePolicy.Fixed)
         self._header.toggled.connect(self._expand)
-        self.setContentsMargins(0, self._HEADER_PX, 0, 0)
+        self._content = QtWidgets.QWidget(self)
+
+    def adopt_content(self):
+        self._content.setLayout(self.layout())
+        layout = QtWidgets.QVBoxLayout(self, spacing=0)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._header)
+        layout.addWidget(self._content)
 
     def _expand(self, expanded):
         self._header.setArrowType(Qt.DownArrow if expanded else Qt.RightArrow)
-        self.setMinimumHeight(0 if expanded else self._HEADER_PX)
-        self.setMaximumHeight(16_777_215 if expanded else self._HEADER_PX)
-
-    def resizeEvent(self, event):
-        self._header.resize(self.width(), self._HEADER_PX)
+        self._content.setVisible(expanded)
+        self.contentsCollapsed.emit(not expanded)
 
     text = Property(str, lambda self: self._header.text(), lambda self, text: self._header.setText(text))
     collapsed = Property(
@@ -92,6 +107,8 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
+    """Like the real one, it sends no signal for text that is empty or misses its name filters."""
+
     currentPathChanged = Signal(str)
     nameFilters = _stored("QStringList", "nameFilters")
     showHistoryButton = _stored(bool, "showHistoryButton")
@@ -100,11 +117,15 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         super().__init__(parent)
         self._values = {"nameFilters": [], "showHistoryButton": True}
         self._edit = QtWidgets.QLineEdit(self)
-        self._edit.textChanged.connect(self.currentPathChanged)
+        self._edit.textChanged.connect(self._announce)
         layout = QtWidgets.QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._edit)
         layout.addWidget(QtWidgets.QToolButton(self, text="..."))
+
+    def _announce(self, path):
+        if any(fnmatchcase(path, pattern) for pattern in self._values["nameFilters"] or ["?*"]):
+            self.currentPathChanged.emit(path)
 
     currentPath = Property(str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path))
 
@@ -114,6 +135,12 @@ _created = []  # PySide forgets a widget's Python class once nothing refers to i
 
 
 class UiLoader(QtUiTools.QUiLoader):
+    def load(self, file):
+        form = super().load(file)
+        for section in form.findChildren(ctkCollapsibleButton):
+            section.adopt_content()
+        return form
+
     def createWidget(self, class_name, parent=None, name=""):
         if class_name not in _CLASSES:
             return super().createWidget(class_name, parent, name)

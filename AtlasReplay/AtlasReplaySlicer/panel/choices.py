@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from AtlasReplayLib.names import COILS, DEVICES
 from AtlasReplayLib.worker.messages import Message
+from AtlasReplaySlicer.panel.browsing import onPathEdited
 from AtlasReplaySlicer.scene.settings import Settings
 
 
@@ -27,7 +28,7 @@ class ChoicesSection:
         ui.selectionComboBox.connect("currentIndexChanged(int)", self._changed)
         ui.zonesCheckBox.connect("toggled(bool)", self._changed)
         ui.deviceComboBox.connect("currentIndexChanged(int)", self._changed)
-        ui.modelPathLineEdit.connect("currentPathChanged(QString)", self._changed)
+        onPathEdited(ui.modelPathLineEdit, self._changed)
         ui.deformationCheckBox.connect("toggled(bool)", self._changed)
 
     def settings(self) -> Settings:

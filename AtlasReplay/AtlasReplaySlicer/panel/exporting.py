@@ -15,6 +15,7 @@ from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import exportRequest
 from AtlasReplaySlicer.scene.results import SceneResult
+from AtlasReplaySlicer.scene.volumes import folderOf
 
 
 def _formats() -> dict[str, str]:
@@ -48,7 +49,7 @@ class ExportSection:
     def _export(self, ending: str, name: str) -> None:
         if (result := self._result()) is None:
             return
-        suggestion = re.sub(r"[^\w.-]+", "_", result.node.GetName()) + ending
+        suggestion = str(folderOf(result.volume) / (re.sub(r"[^\w.-]+", "_", result.node.GetName()) + ending))
         if chosen := qt.QFileDialog.getSaveFileName(self._button, _("Export"), suggestion, f"{name} (*{ending})"):
             with self._activity.explaining():
                 path = _withEnding(Path(chosen), ending)

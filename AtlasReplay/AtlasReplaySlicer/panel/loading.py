@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -10,7 +11,8 @@ from slicer.i18n import tr as _
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import readRequest
-from AtlasReplaySlicer.scene import views, volumes
+from AtlasReplaySlicer.scene import volumes
+from AtlasReplaySlicer.segmenter import DEMO_NAME
 
 
 class LoadingSection:
@@ -18,9 +20,19 @@ class LoadingSection:
         self._ui, self._activity, self._ensureReady = ui, activity, ensureReady
         ui.loadFileButton.connect("clicked()", lambda: self._choose(qt.QFileDialog.getOpenFileName))
         ui.loadDicomButton.connect("clicked()", lambda: self._choose(qt.QFileDialog.getExistingDirectory))
+        ui.sampleButton.connect("clicked()", self._loadSample)
+
+    def _loadSample(self) -> None:
+        def show(reply: Message) -> None:
+            self._ui.volumeSelector.setCurrentNode(volumes.addVolume(reply["scan"], DEMO_NAME))
+
+        if self._ensureReady():
+            self._activity.run(_("Making a synthetic scan"), lambda: {"job": "demo"}, show)
 
     def _choose(self, dialog: Callable[..., str]) -> None:
-        if self._ensureReady() and (path := dialog(self._ui.AtlasReplay, _("Load a T2 scan"))):
+        last = self._ui.volumeSelector.currentNode()
+        start = str(volumes.folderOf(last) if last else Path.home())
+        if self._ensureReady() and (path := dialog(self._ui.AtlasReplay, _("Load a T2 scan"), start)):
             self._load(path, {})
 
     def _load(self, path: str, choice: Message) -> None:
@@ -46,6 +58,4 @@ class LoadingSection:
                 return
 
     def _add(self, scan: Message) -> None:
-        volume = volumes.addScan(scan)
-        self._ui.volumeSelector.setCurrentNode(volume)
-        views.showVolume(volume)
+        self._ui.volumeSelector.setCurrentNode(volumes.addScan(scan))

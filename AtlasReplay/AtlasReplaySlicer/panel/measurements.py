@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -12,6 +11,7 @@ from AtlasReplaySlicer.requests import measureRequest
 from AtlasReplaySlicer.scene.results import SceneResult
 from AtlasReplaySlicer.scene.stored import readStored, writeStored
 from AtlasReplaySlicer.scene.table import writeTable
+from AtlasReplaySlicer.timers import onceTimer
 
 _PAUSE_MS = 100
 _EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
@@ -24,9 +24,7 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
         self._result: SceneResult | None = None
         self._sentence = ""
         self._revision = 0
-        self._timer = qt.QTimer()
-        self._timer.singleShot = True
-        self._timer.connect("timeout()", self._measure)
+        self._timer = onceTimer(self._measure)
         ui.psaSpinBox.connect("valueChanged(double)", self._onPsaChanged)
         ui.copyButton.connect("clicked()", lambda: slicer.app.clipboard().setText(self._sentence))
 

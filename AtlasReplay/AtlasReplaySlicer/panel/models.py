@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from AtlasReplaySlicer.model_store import ENDING, storedModels, unusedPath
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.panel.banners import showBanner
+from AtlasReplaySlicer.panel.browsing import onPathEdited
 from AtlasReplaySlicer.requests import copyModelRequest
 
 
@@ -20,7 +21,7 @@ class ModelsSection:
         self._ui, self._activity, self._ensureReady = ui, activity, ensureReady
         self._paths: list[str] = []
         ui.modelComboBox.connect("currentIndexChanged(int)", lambda row: self.activate(self._paths[row]))
-        ui.modelPathLineEdit.connect("currentPathChanged(QString)", self._onActivated)
+        onPathEdited(ui.modelPathLineEdit, self._onActivated)
         ui.importModelButton.connect("clicked()", self._import)
         ui.exportModelButton.connect("clicked()", self._export)
         self._onActivated()
@@ -49,13 +50,13 @@ class ModelsSection:
 
     def _import(self) -> None:
         dialog, button = qt.QFileDialog.getOpenFileName, self._ui.importModelButton
-        if self._ensureReady() and (source := dialog(button, _("Import a model"), "", f"*{ENDING}")):
+        if self._ensureReady() and (source := dialog(button, _("Import a model"), str(Path.home()), f"*{ENDING}")):
             target = str(unusedPath(Path(source).stem))
             self._activity.run(_("Importing"), lambda: copyModelRequest(source, target), self.activate)
 
     def _export(self) -> None:
         dialog, button = qt.QFileDialog.getSaveFileName, self._ui.exportModelButton
-        suggestion = Path(self.active()).name or f"prostate{ENDING}"
+        suggestion = str(Path.home() / (Path(self.active()).name or f"prostate{ENDING}"))
         if self._ensureReady() and (chosen := dialog(button, _("Export the model"), suggestion, f"*{ENDING}")):
             self._activity.run(
                 _("Exporting"),

@@ -13,52 +13,63 @@ from AtlasReplaySlicer.panel.batch import BatchSection
 from AtlasReplaySlicer.panel.choices import ChoicesSection
 from AtlasReplaySlicer.panel.exporting import ExportSection
 from AtlasReplaySlicer.panel.finetuning import FinetuningSection
-from AtlasReplaySlicer.panel.first_run import FirstRunSection
+from AtlasReplaySlicer.panel.installing import InstallingSection
 from AtlasReplaySlicer.panel.loading import LoadingSection
+from AtlasReplaySlicer.panel.log import LogSection
 from AtlasReplaySlicer.panel.measurements import MeasurementsSection
 from AtlasReplaySlicer.panel.result import ResultSection
 from AtlasReplaySlicer.panel.running import Runner
+from AtlasReplaySlicer.panel.volume_choice import VolumeChoice
 from AtlasReplaySlicer.resources import ICONS
 from AtlasReplaySlicer.scene import deformation, views
 from AtlasReplaySlicer.scene.results import SceneResult, currentResult
 from AtlasReplaySlicer.scene.settings import readSettings, writeSettings
 from AtlasReplaySlicer.scene.volumes import Node
 from AtlasReplaySlicer.segmenter import Segmenter
+from AtlasReplaySlicer.timers import onceTimer
 
+RELEASE_AFTER_MS = 5 * 60 * 1000
 _TYPING_PAUSE_MS = 500
-_BUTTON_ICONS = ("segment", "loadFile", "loadDicom", "edit", "copy", "export")
+_BUTTON_ICONS = ("segment", "loadFile", "loadDicom", "sample", "edit", "copy", "export")
 
 
 class Panel(slicer.util.VTKObservationMixin):
     def __init__(self, ui: Any, logic: Segmenter, parameterNode: Callable[[], Node]) -> None:
         super().__init__()
         self._ui, self._child, self._parameterNode = ui, logic.child, parameterNode
-        self._entered = self._sceneIsChanging = False
+        self._entered, self._sceneIsChanging = False, True
         self._saved = readSettings(parameterNode())[0]
-        self._warmUpTimer = qt.QTimer()
-        self._warmUpTimer.singleShot = True
-        self._warmUpTimer.connect("timeout()", self._warmUp)
+        self._warmUpTimer = onceTimer(self._warmUp)
+        self._releaseTimer = onceTimer(self._releaseMemory)
+        # Later, since the selector has yet to list the new nodes.
+        self._restoreTimer = onceTimer(self._restore)
         self._addSections()
         for name in _BUTTON_ICONS:
             getattr(ui, f"{name}Button").icon = qt.QIcon(str(ICONS / f"{name}.svg"))
-        ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
+        self.volumeChoice = VolumeChoice(ui.volumeSelector, self._onVolumeChosen)
         self._restore()
-        ui.volumeSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onVolumeChosen)
         ui.segmentButton.connect("clicked()", self._onSegment)
         self._observeScene()
 
     def enter(self) -> None:
         self._entered = True
+        self._releaseTimer.stop()
+        self._followViews()
         self._warmUp()
         self.refresh()
 
     def exit(self) -> None:
         self._entered = False
+        self._followViews()
+        self._releaseTimer.start(RELEASE_AFTER_MS)
 
     def cleanup(self) -> None:
         self._entered, self._sceneIsChanging = False, True
         self.removeObservers()
-        self._warmUpTimer.stop()
+        self.volumeChoice.stop()
+        self.log.stop()
+        for timer in (self._warmUpTimer, self._releaseTimer, self._restoreTimer):
+            timer.stop()
         self.measurements.follow(None)
         self._stopChildren(wait=True)
 
@@ -75,33 +86,44 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def _addSections(self) -> None:
         ui = self._ui
-        controls = [ui.segmentButton, ui.loadFileButton, ui.loadDicomButton, ui.scoresList, ui.exportButton]
+        loaders = [ui.loadFileButton, ui.loadDicomButton, ui.sampleButton]
+        controls = [ui.segmentButton, *loaders, ui.scoresList, ui.exportButton]
         self.activity = Activity(self._child, ui.progressBar, ui.cancelButton, ui.statusLabel, controls, self.refresh)
-        self.firstRun = FirstRunSection(ui, self._warmUp)
+        self.log = LogSection(ui)
+        self.installing = InstallingSection(ui, lambda: self._stopChildren(wait=True), self._warmUp)
         self.choices = ChoicesSection(ui, self.onSettingsChanged)
         self.runner = Runner(self.activity, self.choices.settings, self.volume)
         self.resultSection = ResultSection(ui, self._onPrototypeChosen, self._onResultChosen)
         self.measurements = MeasurementsSection(ui, self._child)
-        self.loading = LoadingSection(ui, self.activity, self.firstRun.ensureReady)
+        self.loading = LoadingSection(ui, self.activity, self.installing.ensureReady)
         self.export = ExportSection(ui, self.activity, self.result, self.runner.model)
-        self.batch = BatchSection(ui, self.firstRun.ensureReady, self.choices.settings)
-        self.finetuning = FinetuningSection(ui, self.firstRun.ensureReady, self.result, self.runner.model)
+        self.batch = BatchSection(ui, self.installing.ensureReady, self.choices.settings)
+        self.finetuning = FinetuningSection(ui, self.installing.ensureReady, self.result, self.runner.model)
 
     def _stopChildren(self, wait: bool) -> None:
         for child in (self.batch.child, self.finetuning.child, self._child):
             child.stop(wait)
 
+    def _releaseMemory(self) -> None:
+        """End the child process while the user works elsewhere. Measuring an edit starts a small one, so ask again."""
+        if not self._child.busy:
+            self._child.stop()
+        self._releaseTimer.start(RELEASE_AFTER_MS)
+
+    def _followViews(self) -> None:
+        self.volumeChoice.setActive(self._entered and not self._sceneIsChanging)
+
     def _observeScene(self) -> None:
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         self.addObserver(scene, scene.StartImportEvent, self._onSceneChanging)
-        self.addObserver(scene, scene.EndCloseEvent, self._onSceneChanged)
-        self.addObserver(scene, scene.EndImportEvent, self._onSceneChanged)
+        # Closing and importing are batches too, and may lie inside a longer one.
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._onBatchEnded)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
 
     def _warmUp(self) -> None:
         """Have the model loaded by the time that it is wanted."""
-        if not (self._entered and self.firstRun.ready()):
+        if not (self._entered and self.installing.ready()):
             return
         model = self.runner.model()
         self._child.submit(Job({"job": "describe", "path": model["path"]}, self._onDescribed, self._onWarmUpFailed))
@@ -118,11 +140,12 @@ class Panel(slicer.util.VTKObservationMixin):
             self.activity.say(message, "failure")
 
     def _onSegment(self) -> None:
-        if self.firstRun.ensureReady():
+        self.volumeChoice.followViews()
+        if self.installing.ensureReady():
             self.runner.segment()
 
     def _onPrototypeChosen(self, name: str) -> None:
-        if (result := self.result()) and self.firstRun.ensureReady():
+        if (result := self.result()) and self.installing.ensureReady():
             self.runner.tryPrototype(result, name)
 
     def _onResultChosen(self, result: SceneResult) -> None:
@@ -166,9 +189,10 @@ class Panel(slicer.util.VTKObservationMixin):
             return
         self._saved, volume = readSettings(self._parameterNode())
         self.choices.show(self._saved)
-        if volume := volume or views.volumeInViews():
-            self._ui.volumeSelector.setCurrentNode(volume)
+        self.volumeChoice.choose(volume)
         self._sceneIsChanging = False
+        self._followViews()
+        views.hideForeignOverlays()
         self._save()
         self.refresh()
         if self.volume():
@@ -182,11 +206,12 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def _onSceneChanging(self, *event: Any) -> None:
         self._sceneIsChanging = True
+        self._followViews()
         self.refresh()
 
-    def _onSceneChanged(self, *event: Any) -> None:
-        # Later, since the selector has yet to choose for itself among the new nodes.
-        qt.QTimer.singleShot(0, self._restore)
+    def _onBatchEnded(self, *event: Any) -> None:
+        if self._sceneIsChanging:
+            self._restoreTimer.start(0)
 
     def _onNodeRemoved(self, *event: Any) -> None:
         self.refresh()

@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.worker.messages import Message
+from AtlasReplaySlicer import bug_log
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import deformationRequest, modelChoice, segmentRequest
 from AtlasReplaySlicer.scene import deformation, views
@@ -52,6 +53,7 @@ class Runner:
         )
 
     def _show(self, volume: Node, reply: Message, centreViews: bool) -> None:
+        bug_log.note(_logLine(volume, reply["record"]))
         previous = currentResult(volume)
         result = storeResult(volume, reply)
         qt.QTimer.singleShot(_SURFACE_DELAY_MS, lambda: _buildSurface(result))
@@ -68,6 +70,12 @@ class Runner:
         remark = kept.format(name=previous.node.GetName()) if previous and previous != result else ""
         self._activity.say(remark)
         self.updateDeformation(result, remark)
+
+
+def _logLine(volume: Node, record: Message) -> str:
+    size = " x ".join(map(str, volume.GetImageData().GetDimensions()))
+    spacing = " x ".join(f"{mm:.2f}" for mm in volume.GetSpacing())
+    return f"{size} voxels of {spacing} mm, model {record['model'][:12]} on {record['device']}: {record['verdict']}"
 
 
 def _buildSurface(result: SceneResult) -> None:

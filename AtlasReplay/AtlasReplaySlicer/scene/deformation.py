@@ -6,7 +6,7 @@ from slicer.i18n import tr as _
 
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.scene.labelmaps import orientedImage
-from AtlasReplaySlicer.scene.results import SceneResult
+from AtlasReplaySlicer.scene.results import SceneResult, allResults
 from AtlasReplaySlicer.scene.volumes import Node, addVolume
 
 _PROTOTYPE_ROLE = "AtlasReplay.warpedPrototype"
@@ -30,13 +30,15 @@ def showDeformation(result: SceneResult, reply: Message) -> None:
 
 def showWarpedPrototype(result: SceneResult) -> None:
     """Blend this result's prototype over the scan, if it has one, and take another result's away."""
+    for other in allResults():
+        hideWarpedPrototype(other)
     if prototype := result.node.GetNodeReference(_PROTOTYPE_ROLE):
         slicer.util.setSliceViewerLayers(foreground=prototype, foregroundOpacity=0.5)
-        return
-    segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    prototypeIds = {node.GetNodeReferenceID(_PROTOTYPE_ROLE) for node in segmentations}
+
+
+def hideWarpedPrototype(result: SceneResult) -> None:
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-        if layers.GetForegroundVolumeID() in prototypeIds:
+        if layers.GetForegroundVolumeID() == result.node.GetNodeReferenceID(_PROTOTYPE_ROLE):
             layers.SetForegroundVolumeID(None)
 
 

@@ -6,7 +6,7 @@ import vtk
 from vtk.util import numpy_support
 
 from AtlasReplayLib.worker.boxes import labelled_box
-from AtlasReplaySlicer.scene.volumes import Node
+from AtlasReplaySlicer.scene.volumes import Node, ijkToRas
 
 
 def orientedImage(voxels: np.ndarray, ijkToRas: np.ndarray, start: list[int]) -> Node:
@@ -37,3 +37,9 @@ def readLabels(segmentation: Node, volume: Node, labelOfSegment: dict[str, int])
     labels = numpy_support.vtk_to_numpy(merged.GetPointData().GetScalars()).reshape(merged.GetDimensions()[::-1])
     box, start = labelled_box(labels)
     return box.astype(np.uint8), np.add(start, merged.GetExtent()[::2]).tolist()
+
+
+def writeSegment(segmentation: Node, volume: Node, segmentId: str, inside: np.ndarray, start: list[int]) -> None:
+    """Replace one segment by a box of the volume's grid, and leave the others as they are."""
+    labelmap = orientedImage(inside.astype(np.uint8), ijkToRas(volume), start)
+    slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(labelmap, segmentation, segmentId)

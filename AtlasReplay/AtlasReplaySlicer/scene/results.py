@@ -37,6 +37,10 @@ class SceneResult:
         boxToRas[:, 3] = boxToRas @ [*start, 1]
         return {"voxels": voxels, "ijk_to_ras": boxToRas, "start": start}
 
+    def zoneIds(self) -> list[str]:
+        present = self.node.GetSegmentation().GetSegmentIDs()
+        return [segmentId for segmentId in map(_segmentId, segments_of(zones=True)) if segmentId in present]
+
     def edited(self) -> bool:
         return self.checksum() != self.record["checksum"]
 

@@ -1,12 +1,37 @@
 """Showing a result in the slice and 3D views."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import slicer
 
+from AtlasReplaySlicer.scene.deformation import hideWarpedPrototype
 from AtlasReplaySlicer.scene.results import SceneResult, allResults
+from AtlasReplaySlicer.scene.studies import sameStudy
 from AtlasReplaySlicer.scene.volumes import Node
 
 _CAMERA_DISTANCE_PER_DIAGONAL = 2.2
+
+
+class ViewWatcher(slicer.util.VTKObservationMixin):
+    """Calls a function whenever the views come to show another volume."""
+
+    def __init__(self, onChanged: Callable[[], None]) -> None:
+        super().__init__()
+        self._onChanged, self._shown = onChanged, volumeInViews()
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._attach)
+        self._attach()
+
+    def _attach(self, *event: Any) -> None:
+        layers = _firstLayers()  # none until there is a main window
+        if layers and not self.hasObserver(layers, "ModifiedEvent", self._look):
+            self.addObserver(layers, "ModifiedEvent", self._look)
+
+    def _look(self, *event: Any) -> None:
+        if (shown := volumeInViews()) is not self._shown:
+            self._shown = shown
+            self._onChanged()
 
 
 def showResult(result: SceneResult) -> None:
@@ -17,9 +42,18 @@ def showResult(result: SceneResult) -> None:
 
 def showOverlay(result: SceneResult) -> None:
     """Show the result on its own scan, and no other result with it."""
+    showVolume(result.volume)
     for other in allResults():
         other.node.SetDisplayVisibility(other == result)
-    showVolume(result.volume)
+
+
+def hideForeignOverlays() -> None:
+    """Take every other patient's outline off the volume in the views."""
+    shown = volumeInViews()
+    for result in allResults():
+        if shown and not sameStudy(result.volume, shown):
+            result.node.SetDisplayVisibility(False)
+            hideWarpedPrototype(result)
 
 
 def showVolume(volume: Node) -> None:
@@ -28,8 +62,12 @@ def showVolume(volume: Node) -> None:
 
 
 def volumeInViews() -> Node:
-    layers = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
+    layers = _firstLayers()
     return slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "") if layers else None
+
+
+def _firstLayers() -> Node:
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
 
 
 def showSurface(result: SceneResult) -> None:

@@ -1,5 +1,6 @@
 """Volume nodes to messages and back."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,17 @@ def scanOf(volume: Node) -> Message:
         "ijk_to_ras": ijkToRas(volume),
         "metadata": stored.get("metadata", {}),
         "source": stored.get("source"),
-        "database_file": _fileInDicomDatabase(volume),
+        "database_file": fileInDicomDatabase(volume),
         "storage_file": storage.GetFileName() if storage else None,
     }
+
+
+def folderOf(volume: Node) -> Path:
+    """Return where dialogs start: beside the scan, or at home, since Slicer's own folder is seldom writable."""
+    source, storage = readStored(volume, "scan").get("source"), volume.GetStorageNode()
+    file = source["path"] if source else storage and not fileInDicomDatabase(volume) and storage.GetFileName()
+    folders = (Path(file), Path(file).parent) if file else ()
+    return next((folder for folder in folders if folder.is_dir()), Path.home())
 
 
 def addVolume(volume: Message, name: str) -> Node:
@@ -49,7 +58,7 @@ def addScan(scan: Message) -> Node:
     return volume
 
 
-def _fileInDicomDatabase(volume: Node) -> str | None:
+def fileInDicomDatabase(volume: Node) -> str | None:
     uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
     return database.fileForInstance(uids[0]) if uids and database else None

@@ -15,7 +15,8 @@ def main() -> int:
     try:
         sys.path.append(str(Path(__file__).resolve().parents[2]))
         import_module("AtlasReplay")
-        return import_module("AtlasReplaySlicer.commands").runCommand(sys.argv[1:])
+        commands = import_module("AtlasReplaySlicer.commands")
+        return commands.runCommand(commands.scriptArguments())
     except BaseException:
         traceback.print_exc()
         return 1

@@ -44,6 +44,13 @@ def could_be_axial_t2(header: pydicom.Dataset) -> bool:
     )
 
 
+def could_name_t2(name: str) -> bool:
+    """Judge a volume without tags by its name, which converters take from the series' description."""
+    header = pydicom.Dataset()
+    header.add(pydicom.DataElement("SeriesDescription", "UT", name))
+    return not contrast_doubts(header) and not _protocol_words(header) & _LOCALISER_WORDS
+
+
 def plane_of(header: pydicom.Dataset) -> str:
     orientation = frame_value(header, frame_count(header) // 2, "PlaneOrientationSequence", "ImageOrientationPatient")
     if orientation is None:
