@@ -1,8 +1,8 @@
-"""Writing files so that a failure never leaves half of one."""
+"""The one way in which a file is written, and the system's reasons for refusing one."""
 
 import errno
+import os
 import secrets
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -18,30 +18,40 @@ _REMEDIES: dict[int | None, str] = {
 }
 
 
-@contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
-    """Yield a path to write to, which replaces `target` once the block has succeeded."""
-    with _explained(target), _partial_path(target) as partial:
-        yield partial
+def write_file(target: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
+    """Write beside `target`, unless that is an input, and replace it only once all of `content` is on the disk."""
+    with _partial_file(target, inputs) as partial:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # a network share may report a full disk only now
+        if partial.stat().st_size != len(content):
+            raise OSError(errno.ENOSPC, "cut short")
         with explained_lock(target):
             partial.replace(target)
 
 
 def require_writable(target: Path, *, inputs: Iterable[Path] = ()) -> None:
-    """Make `target`'s folder, and refuse now, before any long step, if it cannot be written or is an input."""
-    with _explained(target):
-        if target.is_dir():
-            raise AtlasReplayError(f"Cannot write {target}: it is a folder. Give a file name.")
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise AtlasReplayError(f"Will not overwrite the input {target}. Choose another output name.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with _partial_path(target) as partial:
-            partial.touch()
+    """Refuse now, before any long step, what `write_file` would refuse."""
+    with _partial_file(target, inputs) as partial:
+        # Only trying tells whether the system allows a name.
+        partial.rename(trial := partial.with_name((partial.name + target.name)[: max(len(target.name), 130)]))
+        trial.unlink()
 
 
 def remove(path: Path) -> None:
     with explained_lock(path):
         path.unlink(missing_ok=True)
+
+
+def name_suffixes() -> Iterator[str]:
+    """Yield "", "-2", "-3" and so on, for finding a name that is not taken."""
+    return (f"-{number}" if number > 1 else "" for number in count(1))
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    used = {name.casefold() for name in taken}
+    return next(name for suffix in name_suffixes() if (name := wanted + suffix).casefold() not in used)
 
 
 @contextmanager
@@ -55,26 +65,34 @@ def explained_lock(path: Path) -> Iterator[None]:
         ) from error
 
 
-def name_suffixes() -> Iterator[str]:
-    """Yield "", "-2", "-3" and so on, for finding a name that is not taken."""
-    return (f"-{number}" if number > 1 else "" for number in count(1))
-
-
 @contextmanager
-def _partial_path(target: Path) -> Iterator[Path]:
-    # Not tempfile: on Windows it retries for hours in a forbidden folder, and makes its files the owner's alone.
-    folder = target.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(4)}"
-    folder.mkdir()
-    try:
-        yield folder / target.name
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def _explained(target: Path) -> Iterator[None]:
+def explained_reading(source: object) -> Iterator[None]:
+    """Turn the system's reasons for not reading `source` into a refusal."""
     try:
         yield
+    except OSError as error:
+        cause = cause_of(error)
+        raise AtlasReplayError(f"Cannot read {source}: {cause}. Check the path and its permissions.") from error
+    except MemoryError as error:
+        raise AtlasReplayError(f"Cannot read {source}: not enough memory. Crop it or free some memory.") from error
+
+
+@contextmanager
+def _partial_file(target: Path, inputs: Iterable[Path]) -> Iterator[Path]:
+    try:
+        real = target.resolve()  # new/../scan.nii is the scan as soon as the folder new is made
+        if real.is_dir():
+            raise AtlasReplayError(f"Cannot write {target}: it is a folder. Give a file name.")
+        if real.exists() and any(source.exists() and real.samefile(source) for source in inputs):
+            raise AtlasReplayError(f"Will not overwrite the input {target}. Choose another output name.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Not tempfile: on Windows it retries for hours in a forbidden folder, and makes its files the owner's alone.
+        partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}")
+        partial.touch(exist_ok=False)
+        try:
+            yield partial
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
         remedy = _REMEDIES.get(error.errno, "Choose a writable folder with free space.")
         raise AtlasReplayError(f"Cannot write {target}: {cause_of(error)}. {remedy}") from error

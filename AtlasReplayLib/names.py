@@ -10,10 +10,7 @@ TRAINING_STEPS = 7000
 FINETUNING_STEPS = 450
 PROTOTYPE_SCANS = 7
 
-GLAND_LABEL = 1
-PERIPHERAL_LABEL = 1
-TRANSITION_LABEL = 2
-
-# Image metadata through which a reader tells Model.segment what it learned from the file.
+# Image metadata in which a bare image from `read_scan` keeps what the reader learned from the file.
 COIL_KEY = "AtlasReplay.coil"  # one of COILS
 DOUBTS_KEY = "AtlasReplay.doubts"  # reasons for review, one a line
+NOTES_KEY = "ITK_FileNotes"  # the one key that ITK carries in NIfTI too, as `descrip`

@@ -14,7 +14,7 @@ def a_model():
 @pytest.fixture(scope="session")
 def a_demo():
     """The synthetic demo scan and its true mask."""
-    from AtlasReplayLib.atlas.synthetic import demo_scan
+    from AtlasReplayLib.segmentation.demo import demo_scan
 
     return demo_scan()
 
@@ -24,3 +24,9 @@ def real_data():
     if not os.environ.get("ATLAS_REPLAY_DATA"):
         pytest.skip("needs real scans: set ATLAS_REPLAY_DATA (see docs/development.md)")
     return Path(os.environ["ATLAS_REPLAY_DATA"])
+
+
+@pytest.fixture(scope="session")
+def released(real_data):
+    """What users stored with release 0.2.0."""
+    return real_data.parent / "released" / "0.2.0"

@@ -21,7 +21,7 @@ from AtlasReplaySlicer.resources import LIBRARY
 
 _PATIENCE_MS = 5000
 _REMEMBERED_LOG_CHARACTERS = 2000
-CANCELLED = _("Cancelled.")
+CANCELLED = AtlasReplayError(_("Cancelled."))
 
 # Qt kills a process whose QProcess is collected, so each is held here until it has ended.
 _alive: set["_Process"] = set()
@@ -37,7 +37,7 @@ class Job:
 
     request: Message
     onDone: Callable[[Any], None] = ignore
-    onFailed: Callable[[str], None] = ignore
+    onFailed: Callable[[AtlasReplayError], None] = ignore
     onProgress: Callable[[str, int, int], None] = ignore
     onPrinted: Callable[[str], None] = ignore
 
@@ -63,12 +63,12 @@ class ChildProcess:
     def call(self, request: Message, onPrinted: Callable[[str], None] = ignore) -> Any:
         """Wait for the reply while the application stays alive. Raises AtlasReplayError for a failure."""
         replies: list[Any] = []
-        failures: list[str] = []
+        failures: list[AtlasReplayError] = []
         self.submit(Job(request, replies.append, failures.append, onPrinted=onPrinted))
         while not (replies or failures):
             slicer.app.processEvents(qt.QEventLoop.WaitForMoreEvents)
         if failures:
-            raise AtlasReplayError(failures[0])
+            raise failures[0]
         return replies[0]
 
     def stop(self, wait: bool = False) -> None:
@@ -102,9 +102,8 @@ class _Process:
             self._qt.write(encode(job.request))
         else:
             _alive.discard(self)
-            self._fail(
-                _("Could not start PythonSlicer: {cause}. Reinstall Slicer.").format(cause=self._qt.errorString())
-            )
+            message = _("Could not start PythonSlicer: {cause}. Reinstall Slicer.")
+            self._fail(AtlasReplayError(message.format(cause=self._qt.errorString())))
 
     def stop(self, wait: bool) -> None:
         if self not in _alive:
@@ -151,9 +150,10 @@ class _Process:
             "The background process ended unexpectedly ({cause}). If memory was short, close other programs. "
             "The next click starts a new one."
         )
-        self._fail(explanation.format(cause=": ".join([_("status {code}").format(code=exitCode), *lastWords])))
+        cause = ": ".join([_("status {code}").format(code=exitCode), *lastWords])
+        self._fail(AtlasReplayError(explanation.format(cause=cause)))
 
-    def _fail(self, message: str) -> None:
+    def _fail(self, error: AtlasReplayError) -> None:
         self.usable = False
         while self.jobs:
-            self._finish("stopped").onFailed(message)
+            self._finish("stopped").onFailed(error)

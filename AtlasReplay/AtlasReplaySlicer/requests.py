@@ -6,34 +6,34 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.worker.messages import Message, ModelChoice
 from AtlasReplaySlicer.scene import volumes
 from AtlasReplaySlicer.scene.results import SceneResult
 from AtlasReplaySlicer.scene.volumes import Node
 
 
-def modelChoice(path: str | Path | None, device: str) -> Message:
-    return {"path": _absolute(path) if path else None, "device": device}
+def modelChoice(path: str | Path | None, device: str) -> ModelChoice:
+    return ModelChoice(_absolute(path) if path else None, device)
 
 
-def segmentRequest(volume: Node, model: Message, **options: Any) -> Message:
+def segmentRequest(volume: Node, model: ModelChoice, **options: Any) -> Message:
     """`options` are those of the library's `Model.segment`."""
-    return {"job": "segment", "scan": volumes.scanOf(volume), "model": model, "options": options}
+    return {"job": "segment", "volume": volumes.readVolume(volume), "model": model, "options": options}
 
 
-def deformationRequest(result: SceneResult, model: Message) -> Message:
-    return {"job": "deformation", "scan": volumes.scanOf(result.volume), "model": model, "record": result.record}
+def deformationRequest(result: SceneResult, model: ModelChoice) -> Message:
+    return {"job": "deformation", "volume": volumes.readVolume(result.volume), "model": model, "record": result.record}
 
 
 def measureRequest(result: SceneResult, psa: float | None) -> Message:
-    return {"job": "measure", "mask": result.mask(), "zones": result.record["zones"], "psa": psa}
+    return {"job": "measure", "segmentation": result.segmentation(), "psa": psa}
 
 
-def exportRequest(result: SceneResult, path: str | Path, model: Message) -> Message:
+def exportRequest(result: SceneResult, path: str | Path, model: ModelChoice) -> Message:
     return {
         "job": "export",
-        "scan": volumes.scanOf(result.volume),
-        "mask": result.mask(),
+        "volume": volumes.readVolume(result.volume),
+        "segmentation": result.segmentation(),
         "record": result.record,
         "model": model,
         "path": _absolute(path),
@@ -44,7 +44,7 @@ def readRequest(path: str | Path, **choice: Any) -> Message:
     return {"job": "read", "source": {"path": _absolute(path), **choice}}
 
 
-def batchRequest(source: str, folder: str, model: Message, **options: Any) -> Message:
+def batchRequest(source: str, folder: str, model: ModelChoice, **options: Any) -> Message:
     if not (source and folder):
         raise AtlasReplayError(_("Choose the scans and a folder for the results first."))
     return {
@@ -59,15 +59,14 @@ def batchRequest(source: str, folder: str, model: Message, **options: Any) -> Me
 def addToCohortRequest(result: SceneResult, folder: str, replace: bool) -> Message:
     return {
         "job": "add_to_cohort",
-        "scan": volumes.scanOf(result.volume),
-        "mask": result.mask(),
-        "zones": result.record["zones"],
+        "volume": volumes.readVolume(result.volume),
+        "segmentation": result.segmentation(),
         "folder": _cohortPath(folder),
         "replace": replace,
     }
 
 
-def finetuneRequest(cohort: str, output: Path, model: Message, **options: Any) -> Message:
+def finetuneRequest(cohort: str, output: Path, model: ModelChoice, **options: Any) -> Message:
     """`options` are those of the library's `finetune`."""
     return {"job": "finetune", "cohort": _cohortPath(cohort), "output": str(output), "model": model, "options": options}
 

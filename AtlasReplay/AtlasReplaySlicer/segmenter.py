@@ -53,12 +53,12 @@ class Segmenter:
 
     def loadScan(self, path: str | Path, *, series: str | None = None, channel: int | None = None) -> Node:
         """Load an image file or DICOM as the command line would, and return the volume node."""
-        return volumes.addScan(self._call(readRequest(path, series=series, channel=channel)))
+        return volumes.addVolume(**self._call(readRequest(path, series=series, channel=channel)))
 
     def loadDemoScan(self) -> tuple[Node, np.ndarray]:
         """Return a synthetic scan's volume node, and its true gland as (k, j, i) booleans."""
         reply = self._call({"job": "demo"})
-        return volumes.addVolume(reply["scan"], DEMO_NAME), reply["truth"]
+        return volumes.addVolume(reply["volume"], DEMO_NAME), reply["truth"]
 
     def close(self) -> None:
         self.child.stop(wait=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-SHAPE = (32, 112, 112)
-SPAN = (2.6, 2.6, 2.1)  # (x, y, z), in gland diameters
+from AtlasReplayLib.spec import Grid
+
 BRIGHTEST = 6.0  # times the gland's mean
 
 
@@ -23,10 +23,11 @@ class Prototype:
     scan_count: int
     public: bool
     """Whether the image is a plain average, from which its members can be recognised."""
+    grid: Grid
 
     @property
     def extent_mm(self) -> tuple[float, ...]:
-        return tuple(span * self.diameter_mm for span in SPAN)
+        return tuple(span * self.diameter_mm for span in self.grid.span)
 
     @property
     def has_zones(self) -> bool:

@@ -1,7 +1,5 @@
 """Synthetic scans made from prototypes. They show no patient, and need no torch."""
 
-from pathlib import Path
-
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -10,13 +8,6 @@ from AtlasReplayLib.atlas.prototype import Prototype, centred_image
 
 _SPACING_MM = (0.625, 0.625, 3.0)
 _BEND_POINTS = 16
-
-
-def demo_scan(model_path: str | Path | None = None) -> tuple[sitk.Image, sitk.Image]:
-    """Return a synthetic scan made from a model's first prototype, and its true mask."""
-    from AtlasReplayLib.segmentation.model_file import read_prototypes
-
-    return synthetic_scan(next(iter(read_prototypes(model_path).values())), seed=0)
 
 
 def synthetic_scan(prototype: Prototype, *, seed: int) -> tuple[sitk.Image, sitk.Image]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.batch.job import Job, Row
-from AtlasReplayLib.batch.layout import Layout
+from AtlasReplayLib.batch.output_folder import Layout
 from AtlasReplayLib.batch.processing import failed_row, process
-from AtlasReplayLib.batch.segmenter import Segmenter
+from AtlasReplayLib.batch.shared_model import SharedModel
 from AtlasReplayLib.errors import AtlasReplayError
 
 _WAIT_FOR_WORKERS_S = 120
@@ -43,7 +43,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise AtlasReplayError("--scheduler needs Dask. Install it with: pip install distributed") from error
+        raise AtlasReplayError("A cluster needs Dask. Install it with: pip install distributed") from error
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -65,8 +65,8 @@ def _process_on_worker(job: Job, *, layout: Layout, setup: tuple[Path | None, st
 
 
 @lru_cache(maxsize=1)
-def _segmenter(model: Path | None, device: str, fingerprint: str, version: str) -> Segmenter:
-    segmenter = Segmenter(model, device)
+def _segmenter(model: Path | None, device: str, fingerprint: str, version: str) -> SharedModel:
+    segmenter = SharedModel(model, device)
     if (segmenter.fingerprint, __version__) != (fingerprint, version):
         raise AtlasReplayError("A worker has another model or release of AtlasReplay. Install the same on all.")
     return segmenter

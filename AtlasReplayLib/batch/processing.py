@@ -6,15 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.batch.job import Job, Row
-from AtlasReplayLib.batch.layout import Layout
-from AtlasReplayLib.batch.records import combined_digest, digest_of, record_of, recorded_path, require_unedited
-from AtlasReplayLib.batch.segmenter import ModelUnavailableError, Segmenter
-from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.export.outputs import require_exportable, write_result
-from AtlasReplayLib.export.picture import write_picture
-from AtlasReplayLib.files import remove, require_writable
-from AtlasReplayLib.imaging.reading import Scan, explained_reading, files_of, locate_scan, open_scan
-from AtlasReplayLib.segmentation.measurements import measure
+from AtlasReplayLib.batch.output_folder import (
+    Layout,
+    combined_digest,
+    digest_of,
+    record_of,
+    require_unedited,
+    write_recorded,
+)
+from AtlasReplayLib.batch.shared_model import ModelUnavailableError, SharedModel
+from AtlasReplayLib.errors import AtlasReplayError, in_words
+from AtlasReplayLib.export.outputs import encode, require_exportable
+from AtlasReplayLib.export.picture import encode_jpeg
+from AtlasReplayLib.files import explained_reading, remove, require_writable, write_file
+from AtlasReplayLib.imaging.reading import files_of, locate_scan, open_scan
 from AtlasReplayLib.segmentation.result import Result
 
 if TYPE_CHECKING:
@@ -24,7 +29,7 @@ _THUMBNAIL_PIXELS = 200
 _EDITED_NOTE = "The mask was edited afterwards and is kept. The figures and the picture are from before the edit."
 
 
-def process(job: Job, layout: Layout, segmenter: Segmenter) -> Row:
+def process(job: Job, layout: Layout, segmenter: SharedModel) -> Row:
     """Return the scan's row, whatever is wrong with the scan."""
     try:
         if job.problem:
@@ -33,7 +38,7 @@ def process(job: Job, layout: Layout, segmenter: Segmenter) -> Row:
     except ModelUnavailableError:
         raise
     except AtlasReplayError as error:
-        return failed_row(job, str(error))
+        return failed_row(job, error.worded(in_words))
     except MemoryError:
         return failed_row(job, "Not enough memory for this scan. Crop it or free some memory.")
     except Exception as error:  # one scan's surprise must not cost the other thousands
@@ -44,7 +49,7 @@ def failed_row(job: Job, reason: str) -> Row:
     return Row(job.label, "failed", (reason,))
 
 
-def _process(job: Job, layout: Layout, segmenter: Segmenter) -> Row:
+def _process(job: Job, layout: Layout, segmenter: SharedModel) -> Row:
     source = _source_of(job)
     if row := _finished_row(job, source, layout, segmenter):
         return row
@@ -53,11 +58,11 @@ def _process(job: Job, layout: Layout, segmenter: Segmenter) -> Row:
     inputs = _inputs_of(job, source, segmenter)
     require_exportable(scan, Path(layout.mask(job).name))
     require_writable(layout.picture(job))
-    result = segmenter.segment(scan.image, job.options)
-    row = _row_of(job, scan, result, layout)
-    write_picture(scan.image, result.mask, layout.picture(job), panel_pixels=_THUMBNAIL_PIXELS)
-    with recorded_path(layout.mask(job), layout, {"inputs": inputs, "row": asdict(row)}) as partial:
-        write_result(result, scan, partial)
+    result = segmenter.segment(scan, job.options)
+    row = _row_of(job, result, layout)
+    write_file(layout.picture(job), encode_jpeg(result.segmentation, scan, _THUMBNAIL_PIXELS))
+    mask = encode(result.segmentation, scan, job.options.ending)
+    write_recorded(layout.mask(job), mask, layout, {"inputs": inputs, "row": asdict(row)})
     return row
 
 
@@ -70,14 +75,14 @@ def _source_of(job: Job) -> "Path | Series":
         return choose_series(job.study, job.options.series, job.path)
 
 
-def _inputs_of(job: Job, source: "Path | Series", segmenter: Segmenter) -> dict[str, Any]:
+def _inputs_of(job: Job, source: "Path | Series", segmenter: SharedModel) -> dict[str, Any]:
     """Return all that a result depends on. Scans count by content, since copying changes dates or keeps them."""
     with explained_reading(source):
         scan = combined_digest(files_of(source))
     return {"scan": scan, "model": segmenter.fingerprint, "version": __version__, "psa": job.psa, **asdict(job.options)}
 
 
-def _finished_row(job: Job, source: "Path | Series", layout: Layout, segmenter: Segmenter) -> Row | None:
+def _finished_row(job: Job, source: "Path | Series", layout: Layout, segmenter: SharedModel) -> Row | None:
     record, digest = record_of(layout.mask(job), layout), digest_of(layout.mask(job))
     is_edited = not record.accounts_for(digest)
     is_complete = is_edited or (digest == record.digest and layout.picture(job).exists())
@@ -95,9 +100,10 @@ def _remove_outdated_outputs(job: Job, layout: Layout) -> None:
     remove(layout.picture(job))
 
 
-def _row_of(job: Job, scan: Scan, result: Result, layout: Layout) -> Row:
+def _row_of(job: Job, result: Result, layout: Layout) -> Row:
+    scan = result.scan
     values = {
-        **measure(result.mask, zones=result.zones, psa=job.psa).as_dict(),
+        **result.measure(psa=job.psa).as_dict(),
         "prototype": result.prototype,
         "coil": result.coil,
         "selection": result.selection,

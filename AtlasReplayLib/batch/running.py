@@ -6,18 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from AtlasReplayLib.batch.finding import find_jobs
 from AtlasReplayLib.batch.job import Job, Options, Row
-from AtlasReplayLib.batch.layout import Layout
-from AtlasReplayLib.batch.naming import with_distinct_names
+from AtlasReplayLib.batch.output_folder import Layout
 from AtlasReplayLib.batch.processing import process
 from AtlasReplayLib.batch.reports import write_reports
-from AtlasReplayLib.batch.scan_list import listed_jobs
-from AtlasReplayLib.batch.scan_tree import jobs_under
-from AtlasReplayLib.batch.segmenter import Segmenter
+from AtlasReplayLib.batch.shared_model import SharedModel
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.export.endings import SEGMENTATION_ENDINGS
 from AtlasReplayLib.files import require_writable
-from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of
 from AtlasReplayLib.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -29,22 +26,41 @@ _SCANS_IN_FLIGHT = 3  # one being read, one with the model, one being written
 def run_batch(
     source: str | Path,
     folder: str | Path,
-    options: Options | None = None,
     *,
+    coil: str | None = None,
+    prototype: str | None = None,
+    zones: bool = False,
+    series: str | None = None,
+    channel: int | None = None,
+    ending: str = ".nii.gz",
     model: "Model | str | Path | None" = None,
     device: str = "auto",
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> list[Row]:
-    """Segment a folder tree or a CSV list into `folder`, and return a row for each scan.
+    """Segment many scans, and return a row for each. Those that an earlier call finished are not redone.
 
-    A bad scan gets a failed row; only what stops all scans raises AtlasReplayError. Scans that an earlier call
-    finished are not redone. `progress` is called on the caller's thread, and stops the batch by raising.
+    A bad scan gets a failed row; only what stops all scans raises AtlasReplayError.
+
+    Args:
+        source: A folder tree of image files and DICOM studies, or a CSV list.
+        folder: For the masks, results.csv and review.html.
+        coil: As in `Model.segment`. A list's own cell takes precedence.
+        prototype: As in `Model.segment`.
+        zones: As in `Model.segment`.
+        series: As in `open_scan`. A list's own cell takes precedence.
+        channel: Likewise.
+        ending: The masks' format.
+        model: A loaded model or its file. By default the shipped one.
+        device: "auto", "cpu" or "cuda", for a model that is not loaded yet.
+        scheduler: The address of a Dask scheduler to run on.
+        progress: Called on the caller's thread with a stage's name, the scans done and in all. It stops by raising.
     """
-    source, layout, options = Path(source).absolute(), Layout(Path(folder).absolute()), options or Options()
+    source, layout = Path(source).absolute(), Layout(Path(folder).absolute())
+    options = Options(coil, prototype, zones, series, channel, ending)
     if options.ending not in SEGMENTATION_ENDINGS:
         raise AtlasReplayError(f"Unknown format {options.ending!r}. Choose from {', '.join(SEGMENTATION_ENDINGS)}.")
-    with closing(Segmenter(model, device)) as segmenter:
+    with closing(SharedModel(model, device)) as segmenter:
         segmenter.require_valid(options)
         jobs = find_jobs(source, options, progress)
         require_writable(layout.table, inputs=[source])
@@ -63,17 +79,8 @@ def run_batch(
     return rows
 
 
-def find_jobs(source: Path, options: Options, progress: Progress = silent) -> list[Job]:
-    if ending_of(source, (*IMAGE_ENDINGS, ".dcm", ".xlsx", ".xls", ".ods")) and not source.is_dir():
-        raise AtlasReplayError(f"{source} is neither a folder nor a CSV list. Save a list as CSV, or use `segment`.")
-    jobs = jobs_under(source, options, progress) if source.is_dir() else listed_jobs(source, options)
-    if not jobs:
-        raise AtlasReplayError(f"Found no scans in {source}. A scan is DICOM or ends in {', '.join(IMAGE_ENDINGS)}.")
-    return with_distinct_names(jobs)
-
-
 def _rows_from_threads(
-    jobs: Sequence[Job], layout: Layout, segmenter: Segmenter
+    jobs: Sequence[Job], layout: Layout, segmenter: SharedModel
 ) -> Generator[tuple[int, Row], None, None]:
     threads = ThreadPoolExecutor(_SCANS_IN_FLIGHT, "atlas-replay-batch")
     try:

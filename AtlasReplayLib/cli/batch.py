@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from AtlasReplayLib.cli.options import add_model_options, add_scan_options
-from AtlasReplayLib.cli.progress import progress_bars
+from AtlasReplayLib.cli.terminal import progress_bars
 from AtlasReplayLib.export.endings import SEGMENTATION_ENDINGS
 
 
@@ -29,21 +29,13 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from AtlasReplayLib.batch.job import Options
-    from AtlasReplayLib.batch.layout import Layout
+    from AtlasReplayLib.batch.output_folder import Layout
     from AtlasReplayLib.batch.running import run_batch
 
-    options = Options(args.coil, args.prototype, args.zones, args.series, args.channel, args.format)
+    names = ("coil", "prototype", "zones", "series", "channel", "model", "device", "scheduler")
+    options = {name: getattr(args, name) for name in names}
     with progress_bars() as progress:
-        rows = run_batch(
-            args.input,
-            args.output,
-            options,
-            model=args.model,
-            device=args.device,
-            scheduler=args.scheduler,
-            progress=progress,
-        )
+        rows = run_batch(args.input, args.output, ending=args.format, progress=progress, **options)
     for row in rows:
         if row.verdict != "ok":
             print(f"{row.verdict}: {row.scan}:", *row.reasons, file=sys.stderr)

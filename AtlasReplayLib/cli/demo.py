@@ -25,16 +25,15 @@ def run(args: argparse.Namespace) -> int:
     scan_path, mask_path, picture_path = _unused_paths(args.output)
     require_writable(scan_path)
 
-    from AtlasReplayLib.atlas.synthetic import demo_scan
-    from AtlasReplayLib.export.picture import write_picture
     from AtlasReplayLib.imaging.writing import write_image
+    from AtlasReplayLib.segmentation.demo import demo_scan
     from AtlasReplayLib.segmentation.model import Model
 
     scan, _ = demo_scan(args.model)
     result = Model.load(args.model, device=args.device).segment(scan)
     write_image(scan, scan_path)
-    write_image(result.mask, mask_path)
-    write_picture(scan, result.mask, picture_path)
+    result.save(mask_path)
+    result.save(picture_path)
     print("This scan is synthetic: a prototype, bent and given grain. It shows no patient.")
     print(
         f"Found {result.volume_ml:.1f} mL with {result.prototype} in {result.seconds:.2f} s. Verdict: {result.verdict}"

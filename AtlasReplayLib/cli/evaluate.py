@@ -5,10 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from AtlasReplayLib.cli.cohort_options import COHORT_HELP, add_labels_option
-from AtlasReplayLib.cli.options import add_model_options
-from AtlasReplayLib.cli.progress import progress_bars
-from AtlasReplayLib.cli.tables import aligned_lines
+from AtlasReplayLib.cli.options import COHORT_HELP, add_labels_option, add_model_options
+from AtlasReplayLib.cli.terminal import aligned_lines, progress_bars
 
 _COLUMNS = (
     ("dice", "Dice", ".3f"),
@@ -24,7 +22,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "evaluate",
         help="score a model on labelled scans",
-        description="Score a model with automatic selection, on a cohort's imagesTs where it has one.",
+        description="Score a model with automatic selection, on a cohort's imagesTs where that has labels.",
     )
     parser.add_argument("cohorts", nargs="+", type=Path, metavar="COHORT", help=COHORT_HELP)
     add_labels_option(parser)
@@ -33,15 +31,10 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from AtlasReplayLib.learning.cohort.layouts import open_cohort
-
-    cohorts = [open_cohort(path, for_testing=True, labels=args.labels) for path in args.cohorts]
-
     from AtlasReplayLib.learning.evaluation import evaluate
-    from AtlasReplayLib.segmentation.model import Model
 
     with progress_bars() as progress:
-        scores = evaluate(Model.load(args.model, device=args.device), cohorts, progress)
+        scores = evaluate(args.model, args.cohorts, labels=args.labels, device=args.device, progress=progress)
     print(json.dumps(scores, indent=2) if args.json else _table(scores))
     return 0
 
@@ -50,11 +43,12 @@ def _table(scores: dict[str, Any]) -> str:
     rows = [["Case", *(title for _, title, _ in _COLUMNS), "Verdict", "Prototype"]]
     for site in scores["sites"]:
         rows += [[case["case"], *_cells(case), case["verdict"], case["prototype"] or "-"] for case in site["cases"]]
-        rows.append(_summary_row(f"Mean of {site['site']}", site))
+        rows.append(_summary_row(f"Mean of {site['site']} ({site['split']})", site))
     rows.append(_summary_row("Mean of the sites", scores["overall"]))
-    return "\n".join(
-        [*aligned_lines(rows), "In the rows of means, the volume error is the median of its absolute values."]
-    )
+    notes = ["In the rows of means, the volume error is the median of its absolute values."]
+    if any(site["split"] == "imagesTr" for site in scores["sites"]):
+        notes.append("Without labelled test scans, imagesTr was scored. That flatters a model that was trained on it.")
+    return "\n".join([*aligned_lines(rows), *notes])
 
 
 def _summary_row(title: str, summary: dict[str, Any]) -> list[str]:

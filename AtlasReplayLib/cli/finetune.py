@@ -4,10 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
-from AtlasReplayLib.cli.cohort_options import COHORT_HELP, add_learning_options, learning_arguments
-from AtlasReplayLib.cli.options import add_model_options
-from AtlasReplayLib.cli.progress import progress_bars
-from AtlasReplayLib.learning.wording import report_lines
+from AtlasReplayLib.cli.options import COHORT_HELP, add_learning_options, add_model_options, learning_arguments
+from AtlasReplayLib.cli.terminal import progress_bars
+from AtlasReplayLib.learning.history import report_lines
 from AtlasReplayLib.names import FINETUNING_STEPS
 
 

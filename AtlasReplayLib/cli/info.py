@@ -2,10 +2,11 @@
 
 import argparse
 import json
+from dataclasses import asdict
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.cli.options import add_model_options
-from AtlasReplayLib.learning.wording import history_line
+from AtlasReplayLib.learning.history import history_line
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -17,7 +18,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from AtlasReplayLib.segmentation.model_file import FORMAT_VERSION, read_model
+    from AtlasReplayLib.segmentation.model_file import read_model
 
     model = read_model(args.model)
     prototypes = model.prototypes.values()
@@ -28,7 +29,8 @@ def run(args: argparse.Namespace) -> int:
         ]
         facts: dict[str, object] = {
             "version": __version__,
-            "format_version": FORMAT_VERSION,
+            "format_version": model.format_version,
+            "spec": asdict(model.spec),
             "fingerprint": model.fingerprint,
         }
         facts |= {"prototypes": listed, "thresholds": model.thresholds, "history": model.history}

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from AtlasReplayLib import __version__
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, Option
 
 # Modules of this package. Each has add_parser(subparsers), which adds a parser of its own name, and run(args).
-COMMANDS = ("demo", "segment", "batch", "evaluate", "train", "finetune", "info", "study")
+COMMANDS = ("demo", "segment", "measure", "convert", "batch", "evaluate", "train", "finetune", "info", "study")
 _INTERRUPTED_STATUS = 130
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except AtlasReplayError as error:
-        return _fail(str(error))
+        return _fail(error.worded(_flag))
     except MemoryError:
         return _fail("Not enough memory. Close other programs or crop the scan.")
     except KeyboardInterrupt:
@@ -63,6 +63,10 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
         import_module(f"{__package__}.{name}").add_parser(subparsers)
     return parser
+
+
+def _flag(option: Option) -> str:
+    return f"--{option.name}" + (f' "{option.value}"' if isinstance(option.value, str) else "")
 
 
 def _fail(message: str, status: int = 1) -> int:

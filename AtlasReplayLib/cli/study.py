@@ -6,14 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from AtlasReplayLib.cli.cohort_options import add_labels_option
-from AtlasReplayLib.cli.options import add_device_option
-from AtlasReplayLib.cli.progress import progress_bars
-from AtlasReplayLib.cli.tables import aligned_lines
+from AtlasReplayLib.cli.options import add_device_option, add_labels_option
+from AtlasReplayLib.cli.terminal import aligned_lines, progress_bars
 from AtlasReplayLib.errors import AtlasReplayError
 
 if TYPE_CHECKING:
-    from AtlasReplayLib.study.tables import Table
+    from AtlasReplayLib.study.result_tables import Table
 
 _STUDIES = {
     "all": "run each of the six studies below",
@@ -47,8 +45,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from AtlasReplayLib.study.result_tables import cells_of
     from AtlasReplayLib.study.sheets import score_answers
-    from AtlasReplayLib.study.tables import cells_of
 
     tables = [score_answers(args.output, args.forms)] if args.study == "answers" else _run_studies(args)
     print("\n\n".join("\n".join(aligned_lines([list(map(str, row)) for row in cells_of(table)])) for table in tables))
@@ -57,14 +55,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_studies(args: argparse.Namespace) -> list["Table"]:
     from AtlasReplayLib.study import experiments
-    from AtlasReplayLib.study.bench import Bench
     from AtlasReplayLib.study.methods import METHODS
+    from AtlasReplayLib.study.setup import Study
     from AtlasReplayLib.study.sheets import write_sheets
 
     methods = getattr(args, "methods", None) or list(METHODS)
     if unknown := [name for name in methods if name not in METHODS]:
         raise AtlasReplayError(f"Unknown method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
-    studies: dict[str, Callable[[Bench], Table]] = {
+    studies: dict[str, Callable[[Study], Table]] = {
         "sheets": write_sheets,  # first, as it alone may refuse small cohorts
         "continual": partial(experiments.continual, names=methods),
         "prototypes": experiments.prototypes,
@@ -73,5 +71,5 @@ def _run_studies(args: argparse.Namespace) -> list["Table"]:
         "lambdas": experiments.lambdas,
     }
     with progress_bars() as progress:
-        bench = Bench(args.cohorts, args.output, args.steps, args.seed, args.labels, args.device, progress)
-        return [study(bench) for name, study in studies.items() if args.study in (name, "all")]
+        study = Study(args.cohorts, args.output, args.steps, args.seed, args.labels, args.device, progress)
+        return [run_on(study) for name, run_on in studies.items() if args.study in (name, "all")]

@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from AtlasReplayLib.cli.cohort_options import COHORT_HELP, add_learning_options, learning_arguments
-from AtlasReplayLib.cli.options import add_device_option
-from AtlasReplayLib.cli.progress import progress_bars
+from AtlasReplayLib.cli.options import COHORT_HELP, add_device_option, add_learning_options, learning_arguments
+from AtlasReplayLib.cli.terminal import progress_bars
 from AtlasReplayLib.names import PROTOTYPE_SCANS, TRAINING_STEPS
 
 

@@ -1,40 +1,35 @@
 """DICOM Segmentation objects, through highdicom."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import highdicom
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from pydicom.valuerep import DSfloat
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.export import dicom_source as source
-from AtlasReplayLib.export.terminology import CATEGORY_CODE, CATEGORY_MEANING, CODING_SCHEME, Segment
 from AtlasReplayLib.imaging.dicom.frames import Frame
 from AtlasReplayLib.imaging.dicom.stack import Stack
-from AtlasReplayLib.imaging.dicom.tags import text
+from AtlasReplayLib.imaging.dicom.tags import quiet_pydicom, text
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.segments import ALGORITHM_TYPE, Segment, Segmentation
 
 # highdicom 0.22, the last release for Slicer 5.10's pydicom 2, uses this name, which numpy 2 has dropped.
 if highdicom.__version__.startswith("0.22."):
     vars(np).setdefault("float_", np.float64)
 
 
-def write_dicom_seg(
-    mask: sitk.Image, segments: Sequence[Segment], stack: Stack, path: Path, *, needs_review: bool = False
-) -> None:
-    """Write a binary SEG whose every frame refers to the image it was drawn on."""
-    source.require_references(stack)
-    source.require_on_stack(mask, stack)
+@quiet_pydicom()
+def encode_seg(segmentation: Segmentation, scan: Scan) -> bytes:
+    """Return a binary SEG whose every frame refers to the image it was drawn on."""
+    stack, segments = source.stack_to_refer_to(scan), source.listed(segmentation)
     stand_ins = [_stand_in(frame, stack) for frame in stack.frames]
-    segmentation = highdicom.seg.Segmentation(
+    dataset = highdicom.seg.Segmentation(
         source_images=stand_ins,
-        pixel_array=sitk.GetArrayFromImage(mask),
+        pixel_array=np.stack([segmentation.voxels([segment], [1]) for segment in segments], axis=-1),
         segmentation_type=highdicom.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_description(segment) for segment in segments],
+        segment_descriptions=[_description(number, segment) for number, segment in enumerate(segments, 1)],
         series_instance_uid=generate_uid(),
         series_number=source.SERIES_NUMBER,
         sop_instance_uid=generate_uid(),
@@ -44,14 +39,13 @@ def write_dicom_seg(
         software_versions=__version__,
         device_serial_number="0",
         content_label="PROSTATE",
-        series_description=source.series_description(needs_review),
         transfer_syntax_uid=ExplicitVRLittleEndian,
     )
-    _refer_to_real_frames(segmentation, {s.SOPInstanceUID: f for s, f in zip(stand_ins, stack.frames, strict=True)})
-    _name_segment_in_every_frame(segmentation)
+    _refer_to_real_frames(dataset, {s.SOPInstanceUID: f for s, f in zip(stand_ins, stack.frames, strict=True)})
+    _name_segment_in_every_frame(dataset)
     if text(stack.frames[0].header, "LossyImageCompression") == "01":
-        segmentation.LossyImageCompression = "01"
-    source.save_in_study(segmentation, stack, path)
+        dataset.LossyImageCompression = "01"
+    return source.encode_in_study(dataset, segmentation, stack)
 
 
 def _stand_in(frame: Frame, stack: Stack) -> pydicom.Dataset:
@@ -97,23 +91,27 @@ def _name_segment_in_every_frame(segmentation: pydicom.Dataset) -> None:
             groups.add(shared)
 
 
-def _description(segment: Segment) -> highdicom.seg.SegmentDescription:
-    concept = highdicom.sr.CodedConcept
-    description = highdicom.seg.SegmentDescription(
-        segment_number=segment.label,
-        segment_label=segment.name,
-        segmented_property_category=concept(CATEGORY_CODE, CODING_SCHEME, CATEGORY_MEANING),
-        segmented_property_type=concept(segment.code, CODING_SCHEME, segment.meaning),
-        algorithm_type=highdicom.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            source.PRODUCT, concept("123110", "DCM", "Artificial Intelligence"), __version__
-        ),
+def _description(number: int, segment: Segment) -> highdicom.seg.SegmentDescription:
+    def concept(scheme: str, value: str, meaning: str) -> highdicom.sr.CodedConcept:
+        return highdicom.sr.CodedConcept(value, scheme, meaning[:64])
+
+    algorithm = highdicom.AlgorithmIdentificationSequence(
+        source.PRODUCT, concept("DCM", "123110", "Artificial Intelligence"), __version__
     )
-    description.RecommendedDisplayCIELabValue = _dicom_lab(segment.rgb)
+    description = highdicom.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=source.label_of(segment),
+        segmented_property_category=concept(*segment.structure.category),
+        segmented_property_type=concept(*segment.structure.kind),
+        algorithm_type=ALGORITHM_TYPE[segment.author],
+        algorithm_identification=None if segment.author == "manual" else algorithm,
+    )
+    description.RecommendedDisplayCIELabValue = _dicom_lab(segment.structure.rgb)
     return description
 
 
-def _dicom_lab(rgb: tuple[int, int, int]) -> list[int]:
+def _dicom_lab(rgb: tuple[int, ...]) -> list[int]:
+    """highdicom converts colours only in releases that Slicer 5.10 cannot have."""
     from skimage.color import rgb2lab
 
     lab = rgb2lab(np.array(rgb) / 255)

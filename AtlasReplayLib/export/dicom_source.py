@@ -2,20 +2,18 @@
 
 import copy
 import io
-from pathlib import Path
 
-import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom.uid import MRImageStorage, generate_uid
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.files import atomic_path
-from AtlasReplayLib.imaging.axes import index_to_mm
 from AtlasReplayLib.imaging.dicom.frames import Frame
 from AtlasReplayLib.imaging.dicom.stack import Stack
-from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, text
+from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, quiet_pydicom, text
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.dicom_masks import REVIEW_MARK
+from AtlasReplayLib.masks.segments import Segment, Segmentation
 
 PRODUCT = "AtlasReplay"
 SERIES_NUMBER = 9001
@@ -24,11 +22,15 @@ _REQUIRED_IDENTITY = (
     "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime",
     "StudyID", "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator",
 )  # fmt: skip
-_OPTIONAL_IDENTITY = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", "DeidentificationMethod")
+_METHODS = ("DeidentificationMethod", "DeidentificationMethodCodeSequence")
+_OPTIONAL_IDENTITY = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", *_METHODS)
 
 
-def require_references(stack: Stack) -> None:
+@quiet_pydicom()
+def stack_to_refer_to(scan: Scan) -> Stack:
     """Refuse a series so thoroughly anonymised that no viewer could tie anything to it."""
+    stack = scan.dicom
+    assert stack is not None
     header = stack.frames[0].header
     missing = [keyword for keyword in ("StudyInstanceUID", "SeriesInstanceUID") if not text(header, keyword)]
     if not all(frame.instance_uid for frame in stack.frames):
@@ -38,15 +40,20 @@ def require_references(stack: Stack) -> None:
             f"The source images have no {' or '.join(missing)}, so a DICOM object cannot refer to them. "
             "Write .seg.nrrd or .nii.gz instead."
         )
+    return stack
 
 
-def require_on_stack(mask: sitk.Image, stack: Stack) -> None:
-    first, last = stack.frames[0], stack.frames[-1]
-    corners_mm = index_to_mm(mask, np.array([[0, 0, 0], [0, 0, len(stack.frames) - 1], [1, 1, 0]]))
-    expected_mm = [first.position_mm, last.position_mm, first.position_mm + first.spacing_mm @ first.orientation]
-    is_in_place = np.allclose(corners_mm, expected_mm, atol=stack.slice_spacing_mm / 4)
-    if mask.GetSize() != (*first.size, len(stack.frames)) or not is_in_place:
-        raise AtlasReplayError("The mask is not on the grid of the DICOM series. Resample it onto the scan first.")
+def listed(segmentation: Segmentation) -> list[Segment]:
+    """Return the segments in the order of their numbers. Planning systems want the whole gland beside its zones."""
+    segments = [*segmentation.anatomy, *[segmentation.gland] * segmentation.has_zones, *segmentation.others]
+    return [segment for segment in segments if segment.inside.any()]
+
+
+def label_of(segment: Segment) -> str:
+    """A DICOM label is one line of at most 64 bytes, in which a backslash would separate values."""
+    return (
+        " ".join(segment.structure.name.replace("\\", "/").split()).encode()[:64].decode(errors="ignore") or "Segment"
+    )
 
 
 def frame_of_reference_uid(stack: Stack) -> str:
@@ -63,27 +70,25 @@ def point_at(frame: Frame, reference: pydicom.Dataset) -> pydicom.Dataset:
     return reference
 
 
-def series_description(needs_review: bool) -> str:
-    return f"{PRODUCT} prostate, research use" + (", NEEDS REVIEW" if needs_review else "")
-
-
-def save_in_study(dataset: pydicom.Dataset, stack: Stack, path: Path) -> None:
-    """Give `dataset` the source's patient and study, and write it."""
+def encode_in_study(dataset: pydicom.Dataset, segmentation: Segmentation, stack: Stack) -> bytes:
+    """Give `dataset` the source's patient and study, and say what made it."""
     dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.SoftwareVersions = __version__
+    dataset.SoftwareVersions = [__version__, *[f"{PRODUCT} model {segmentation.model[:12]}"] * bool(segmentation.model)]
+    dataset.SeriesDescription = f"{PRODUCT} prostate, research use" + f", {REVIEW_MARK}" * segmentation.needs_review
     source = stack.frames[0].header
     for keyword in _REQUIRED_IDENTITY:
         setattr(dataset, keyword, "")
     for keyword in (*_REQUIRED_IDENTITY, *_OPTIONAL_IDENTITY):
         try:
-            if text(source, keyword):
+            if source.get(keyword):
                 element = copy.copy(source[keyword])
                 if element.VR == "PN":
                     element.value = str(element.value)  # a name would keep the bytes of its old character set
                 dataset.add(element)
         except SIGNS_OF_DAMAGE:
             continue  # stays empty, as the standard allows
+    if dataset.get("PatientIdentityRemoved") == "YES" and not any(keyword in dataset for keyword in _METHODS):
+        dataset.DeidentificationMethod = "Not stated in the source images"  # the standard wants one of the two
     encoded = io.BytesIO()
     dataset.save_as(encoded)
-    with atomic_path(path) as partial:
-        partial.write_bytes(encoded.getvalue())
+    return encoded.getvalue()

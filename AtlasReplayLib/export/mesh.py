@@ -1,57 +1,72 @@
-"""Closed surfaces of the segments, in patient space (LPS, mm)."""
+"""Smooth closed surfaces of the segments, in patient space (LPS, mm)."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import io
+import re
+from collections.abc import Iterator
 
 import numpy as np
-import SimpleITK as sitk
+from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from AtlasReplayLib.export.terminology import Segment
-from AtlasReplayLib.files import atomic_path
-from AtlasReplayLib.imaging.axes import direction_matrix, index_to_mm, upright_gland
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.segments import Segment, Segmentation
 
-# Slicer reads the coordinate system from these words.
-_TITLE = "AtlasReplay surface. SPACE=LPS"
-# Just off the tie at 0.5, where voxels that touch by an edge would leave the surface open.
-_SURFACE_LEVEL = 0.499
+_STEP_MM = 1.0
+_BLUR_PER_SLICE = 0.6  # the least that leaves no terraces
 _STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("label", "<u2")])
 
 
-def write_stl(mask: sitk.Image, segments: Sequence[Segment], path: Path) -> None:
-    """Write one shell for each segment. STL has no names, so each triangle's attribute word holds its label."""
+def encode_stl(segmentation: Segmentation, scan: Scan) -> bytes:
+    """One shell for each segment. STL has no names, so each triangle's attribute word holds its segment's number."""
     shells = []
-    for segment, points_mm, faces in _surfaces(mask, segments):
+    for number, _, points_mm, faces in _surfaces(segmentation):
         shell = np.zeros(len(faces), _STL_TRIANGLE)
         corners = shell["corners"] = points_mm[faces]
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        shell["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True)
-        shell["label"] = segment.label
+        shell["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
+        shell["label"] = number
         shells.append(shell)
     triangles = np.concatenate(shells)
-    with atomic_path(path) as partial:
-        partial.write_bytes(_TITLE.encode().ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes())
+    return _title(segmentation).encode().ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes()
 
 
-def write_obj(mask: sitk.Image, segments: Sequence[Segment], path: Path) -> None:
-    """Write one named object for each segment."""
-    with atomic_path(path) as partial, partial.open("w", encoding="ascii") as file:
-        file.write(f"# {_TITLE}\n")
-        first_vertex = 1
-        for segment, points_mm, faces in _surfaces(mask, segments):
-            file.write(f"o {segment.name.replace(' ', '_')}\n")
-            np.savetxt(file, points_mm, "v %.4f %.4f %.4f")
-            np.savetxt(file, faces + first_vertex, "f %d %d %d")
-            first_vertex += len(points_mm)
+def encode_obj(segmentation: Segmentation, scan: Scan) -> bytes:
+    """One named object for each segment."""
+    text, first_vertex = io.StringIO(), 1
+    print("#", _title(segmentation), file=text)
+    for _, segment, points_mm, faces in _surfaces(segmentation):
+        print("o", re.sub(r"\W", "_", segment.structure.name), file=text)
+        np.savetxt(text, points_mm, "v %.4f %.4f %.4f")
+        np.savetxt(text, faces + first_vertex, "f %d %d %d")
+        first_vertex += len(points_mm)
+    return text.getvalue().encode()
 
 
-def _surfaces(mask: sitk.Image, segments: Sequence[Segment]) -> list[tuple[Segment, np.ndarray, np.ndarray]]:
-    gland = upright_gland(mask)
-    labels_ijk = sitk.GetArrayFromImage(gland).T
-    outward = "ascent" if np.linalg.det(direction_matrix(gland)) > 0 else "descent"
-    surfaces = []
-    for segment in segments:
-        if (inside := labels_ijk == segment.label).any():
-            indices, faces, _, _ = marching_cubes(inside, _SURFACE_LEVEL, gradient_direction=outward)
-            surfaces.append((segment, index_to_mm(gland, indices), faces))
-    return surfaces
+def _title(segmentation: Segmentation) -> str:
+    # Slicer reads the coordinate system from the last word.
+    return f"AtlasReplay surface, model {segmentation.model[:12]}{', review' * segmentation.needs_review}. SPACE=LPS"
+
+
+def _surfaces(segmentation: Segmentation) -> Iterator[tuple[int, Segment, np.ndarray, np.ndarray]]:
+    for number, segment in enumerate([*segmentation.anatomy, *segmentation.others], 1):
+        if segment.inside.any():
+            yield number, segment, *_surface(segment, segmentation.geometry)
+
+
+def _surface(segment: Segment, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """Blur the slices' steps away on a fine grid, and cut at the level that encloses the segment's volume."""
+    spacing_mm = np.array(geometry.spacing_mm)
+    sigma_mm = _BLUR_PER_SLICE * spacing_mm.max()
+    rim = np.ceil(2 * sigma_mm / spacing_mm).astype(int)
+    padded = np.pad(segment.inside.T, np.column_stack([rim, rim])).astype(np.float32)
+    zoom = np.ceil(spacing_mm / min(_STEP_MM, spacing_mm.max() / 2))
+    fine = ndimage.zoom(padded, zoom, order=0, mode="nearest", grid_mode=True)
+    smooth = np.pad(ndimage.gaussian_filter(fine, sigma_mm * zoom / spacing_mm, mode="constant"), 1)
+    level = np.quantile(smooth, 1 - fine.sum(dtype=float) / smooth.size)
+    # A voxel at the very level would give triangles without area, which leave the surface open for some readers.
+    margin = 0.002 * level
+    smooth = np.where(np.abs(smooth - level) < margin, level + np.copysign(margin, smooth - level), smooth)
+    outward = "ascent" if np.linalg.det(geometry.axes) > 0 else "descent"
+    indices, faces, _, _ = marching_cubes(smooth, level, gradient_direction=outward)
+    return geometry.to_patient((indices - 0.5) / zoom - 0.5 - rim + segment.start), faces

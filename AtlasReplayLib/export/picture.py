@@ -1,16 +1,14 @@
 """A picture of the contours in three planes, for quick review."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from AtlasReplayLib.export.terminology import Segment, segments_of
-from AtlasReplayLib.files import atomic_path
-from AtlasReplayLib.imaging.axes import direction_matrix, index_to_mm, upright_gland
-from AtlasReplayLib.names import TRANSITION_LABEL
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.segments import Segmentation
 
 _SMALLEST_VIEW_MM = 100.0
 _VIEW_PER_GLAND_EXTENT = 1.4
@@ -23,44 +21,46 @@ _VIEWS = {
 }
 
 
-def write_picture(scan: sitk.Image, mask: sitk.Image, path: str | Path, *, panel_pixels: int = 400) -> None:
-    """Write axial, coronal and sagittal views through the gland's middle, as JPEG if the path ends so, else PNG."""
-    path = Path(path)
-    encoded = io.BytesIO()
-    picture = draw_picture(scan, mask, panel_pixels)
-    if path.suffix.lower() in (".jpg", ".jpeg"):
-        picture.save(encoded, "JPEG", quality=85, subsampling=0)
-    else:
-        picture.save(encoded, "PNG", compress_level=1)
-    with atomic_path(path) as partial:
-        partial.write_bytes(encoded.getvalue())
+def encode_png(segmentation: Segmentation, scan: Scan) -> bytes:
+    encoded, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+    notes.add_text("Software", f"AtlasReplay model {segmentation.model[:12]}")
+    draw_picture(scan.image, segmentation).save(encoded, "PNG", compress_level=1, pnginfo=notes)
+    return encoded.getvalue()
 
 
-def draw_picture(scan: sitk.Image, mask: sitk.Image, panel_pixels: int) -> Image.Image:
-    gland = upright_gland(mask)
-    segments = segments_of(zones=sitk.GetArrayViewFromImage(gland).max() == TRANSITION_LABEL)
+def encode_jpeg(segmentation: Segmentation, scan: Scan, panel_pixels: int = 400) -> bytes:
+    encoded, notes = io.BytesIO(), f"AtlasReplay model {segmentation.model[:12]}"
+    draw_picture(scan.image, segmentation, panel_pixels).save(encoded, "JPEG", quality=85, subsampling=0, comment=notes)
+    return encoded.getvalue()
+
+
+def draw_picture(scan: sitk.Image, segmentation: Segmentation, panel_pixels: int = 400) -> Image.Image:
+    """Return axial, coronal and sagittal views through the gland's middle."""
+    gland = Geometry.of(segmentation.upright(segmentation.gland))
     picture = Image.new("RGB", (len(_VIEWS) * panel_pixels, panel_pixels))
     for column, (title, (rightward, downward, sides)) in enumerate(_VIEWS.items()):
         plane = _plane_through(gland, np.array(rightward), np.array(downward), panel_pixels)
         pixels = _grey_pixels(scan, plane)
-        for segment in segments:
-            pixels[_outline(gland, segment, plane)] = segment.rgb
+        for segment in segmentation.segments:
+            pixels[_outline(segmentation.upright(segment), plane)] = segment.structure.rgb
         panel = Image.fromarray(pixels)
         _annotate(panel, title, sides)
         picture.paste(panel, (column * panel_pixels, 0))
+    if segmentation.needs_review:
+        ImageDraw.Draw(picture).text(
+            (8, panel_pixels - 16), "NEEDS REVIEW", "orange", stroke_width=1, stroke_fill="black"
+        )
     return picture
 
 
-def _plane_through(gland: sitk.Image, rightward: np.ndarray, downward: np.ndarray, pixels: int) -> sitk.Image:
+def _plane_through(gland: Geometry, rightward: np.ndarray, downward: np.ndarray, pixels: int) -> sitk.Image:
     """Return an empty one-slice image that follows the scan's own axes, so that its slices stay sharp."""
-    size = np.array(gland.GetSize())
-    pixel_mm = max(_SMALLEST_VIEW_MM, _VIEW_PER_GLAND_EXTENT * (size * gland.GetSpacing()).max()) / pixels
-    axes = direction_matrix(gland) @ np.column_stack([rightward, downward, np.cross(rightward, downward)])
-    plane = sitk.Image([pixels, pixels, 1], sitk.sitkUInt8)
-    plane.SetSpacing([float(pixel_mm)] * 3)
-    plane.SetDirection(axes.ravel().tolist())
-    plane.SetOrigin((index_to_mm(gland, size // 2) - (axes[:, 0] + axes[:, 1]) * pixel_mm * pixels / 2).tolist())
-    return plane
+    size = np.array(gland.size)
+    pixel_mm = float(max(_SMALLEST_VIEW_MM, _VIEW_PER_GLAND_EXTENT * (size * gland.spacing_mm).max())) / pixels
+    axes = gland.axes @ np.column_stack([rightward, downward, np.cross(rightward, downward)])
+    origin_mm = gland.to_patient(size // 2) - (axes[:, 0] + axes[:, 1]) * pixel_mm * pixels / 2
+    plane = Geometry((pixels, pixels, 1), tuple(origin_mm), (pixel_mm,) * 3, tuple(axes.ravel()))
+    return plane.image(np.zeros((1, pixels, pixels), np.uint8))
 
 
 def _sample(image: sitk.Image, plane: sitk.Image, outside: float) -> np.ndarray:
@@ -77,8 +77,8 @@ def _grey_pixels(scan: sitk.Image, plane: sitk.Image) -> np.ndarray:
     return np.dstack([grey] * 3)
 
 
-def _outline(gland: sitk.Image, segment: Segment, plane: sitk.Image) -> np.ndarray:
-    inside = _sample(gland == segment.label, plane, outside=0) >= 0.5
+def _outline(segment: sitk.Image, plane: sitk.Image) -> np.ndarray:
+    inside = _sample(segment, plane, outside=0) >= 0.5
     neighbours = [np.roll(inside, step, axis) for axis in (0, 1) for step in (-2, -1, 1, 2)]
     return inside & ~np.all(neighbours, axis=0)
 

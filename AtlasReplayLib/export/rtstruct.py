@@ -1,32 +1,29 @@
 """RT Structure Sets, for planning and fusion systems that take no DICOM SEG."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom.dataset import FileMetaDataset
 from pydicom.filewriter import validate_file_meta
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+from skimage.measure import find_contours, label, regionprops
 
 from AtlasReplayLib.export import dicom_source as source
-from AtlasReplayLib.export.outlines import outlines_of
-from AtlasReplayLib.export.terminology import CODING_SCHEME, Segment
 from AtlasReplayLib.imaging.dicom.stack import Stack
+from AtlasReplayLib.imaging.dicom.tags import quiet_pydicom
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.segments import ALGORITHM_TYPE, Segment, Segmentation
+from AtlasReplayLib.masks.terminology import LABEL_OF
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"
 
 
-def write_rtstruct(
-    mask: sitk.Image, segments: Sequence[Segment], stack: Stack, path: Path, *, needs_review: bool = False
-) -> None:
-    """Write one structure for each segment, as closed planar contours on the source images."""
-    source.require_references(stack)
-    source.require_on_stack(mask, stack)
-    labels = sitk.GetArrayViewFromImage(mask)
+@quiet_pydicom()
+def encode_rtstruct(segmentation: Segmentation, scan: Scan) -> bytes:
+    """Return one structure for each segment, as closed planar contours on the source images."""
+    stack, segments = source.stack_to_refer_to(scan), list(enumerate(source.listed(segmentation), 1))
     now = datetime.now()
     frame_of_reference = source.frame_of_reference_uid(stack)
     structure_set = _item(
@@ -37,7 +34,6 @@ def write_rtstruct(
         OperatorsName="",
         SeriesInstanceUID=generate_uid(),
         SeriesNumber=source.SERIES_NUMBER + 1,
-        SeriesDescription=source.series_description(needs_review),
         InstanceNumber=1,
         FrameOfReferenceUID=frame_of_reference,
         StructureSetLabel=source.PRODUCT,
@@ -45,11 +41,11 @@ def write_rtstruct(
         StructureSetTime=f"{now:%H%M%S}",
         ApprovalStatus="UNAPPROVED",
         ReferencedFrameOfReferenceSequence=[_referenced_images(stack, frame_of_reference)],
-        StructureSetROISequence=[_structure(segment, frame_of_reference) for segment in segments],
-        ROIContourSequence=[_contours(labels == segment.label, segment, stack) for segment in segments],
-        RTROIObservationsSequence=[_observation(segment) for segment in segments],
+        StructureSetROISequence=[_structure(*numbered, frame_of_reference) for numbered in segments],
+        ROIContourSequence=[_contours(*numbered, segmentation, stack) for numbered in segments],
+        RTROIObservationsSequence=[_observation(*numbered) for numbered in segments],
     )
-    source.save_in_study(_as_file(structure_set), stack, path)
+    return source.encode_in_study(_as_file(structure_set), segmentation, stack)
 
 
 def _item(**values: Any) -> pydicom.Dataset:
@@ -80,29 +76,29 @@ def _referenced_images(stack: Stack, frame_of_reference: str) -> pydicom.Dataset
     return _item(FrameOfReferenceUID=frame_of_reference, RTReferencedStudySequence=[study])
 
 
-def _structure(segment: Segment, frame_of_reference: str) -> pydicom.Dataset:
+def _structure(number: int, segment: Segment, frame_of_reference: str) -> pydicom.Dataset:
     return _item(
-        ROINumber=segment.label,
-        ROIName=segment.name,
+        ROINumber=number,
+        ROIName=source.label_of(segment),
         ReferencedFrameOfReferenceUID=frame_of_reference,
-        ROIGenerationAlgorithm="AUTOMATIC",
+        ROIGenerationAlgorithm=ALGORITHM_TYPE[segment.author],
     )
 
 
-def _observation(segment: Segment) -> pydicom.Dataset:
-    code = _item(CodeValue=segment.code, CodingSchemeDesignator=CODING_SCHEME, CodeMeaning=segment.meaning)
+def _observation(number: int, segment: Segment) -> pydicom.Dataset:
+    scheme, value, meaning = segment.structure.kind
     return _item(
-        ObservationNumber=segment.label,
-        ReferencedROINumber=segment.label,
-        RTROIIdentificationCodeSequence=[code],
-        RTROIInterpretedType="ORGAN",
+        ObservationNumber=number,
+        ReferencedROINumber=number,
+        RTROIIdentificationCodeSequence=[_item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)],
+        RTROIInterpretedType="ORGAN" if segment.structure in LABEL_OF else "",
         ROIInterpreter="",
     )
 
 
-def _contours(inside: np.ndarray, segment: Segment, stack: Stack) -> pydicom.Dataset:
+def _contours(number: int, segment: Segment, segmentation: Segmentation, stack: Stack) -> pydicom.Dataset:
     contours = []
-    for frame, plane in zip(stack.frames, inside, strict=True):
+    for frame, plane in zip(stack.frames, segmentation.voxels([segment]) > 0, strict=True):
         for outline in outlines_of(plane):
             points_mm = frame.position_mm + (outline[:, ::-1] * frame.spacing_mm) @ frame.orientation
             contour = _item(
@@ -112,7 +108,26 @@ def _contours(inside: np.ndarray, segment: Segment, stack: Stack) -> pydicom.Dat
                 ContourData=[f"{value:.4f}" for value in points_mm.ravel()],
             )
             contours.append(contour)
-    structure = _item(ReferencedROINumber=segment.label, ROIDisplayColor=list(segment.rgb))
-    if contours:
-        structure.ContourSequence = contours
-    return structure
+    return _item(ReferencedROINumber=number, ROIDisplayColor=list(segment.structure.rgb), ContourSequence=contours)
+
+
+def outlines_of(plane: np.ndarray) -> list[np.ndarray]:
+    """Return one polygon of (row, column) points for each connected piece, without repeating its first point.
+
+    A hole, such as the transition zone within the peripheral zone, is joined to its outline by a cut of no width.
+    DICOM calls that the keyhole technique, and it needs no agreement with the reader on what nested contours mean.
+    """
+    outlines = []
+    for piece in regionprops(label(plane, connectivity=1)):
+        rings = [ring[:-1] - 1 + piece.bbox[:2] for ring in find_contours(np.pad(piece.image, 1), 0.5)]
+        outline, *holes = sorted(rings, key=lambda ring: ring[:, 0].min())
+        for hole in holes:
+            outline = _with_keyhole(outline, hole)
+        outlines.append(outline)
+    return outlines
+
+
+def _with_keyhole(outline: np.ndarray, hole: np.ndarray) -> np.ndarray:
+    distances = np.linalg.norm(outline[:, None] - hole[None], axis=2)
+    outer, inner = (int(index) for index in np.unravel_index(distances.argmin(), distances.shape))
+    return np.concatenate([outline[: outer + 1], hole[inner:], hole[: inner + 1], outline[outer:]])

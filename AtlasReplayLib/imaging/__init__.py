@@ -1,1 +1,1 @@
-"""Reading scans, geometry, the working grids and intensity normalisation."""
+"""Reading and writing images, and their geometry."""

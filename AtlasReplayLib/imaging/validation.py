@@ -1,14 +1,19 @@
-"""What an image must be before it is worth reading or segmenting."""
+"""What an image must be before it is worth reading or segmenting, and signs that it has lost its geometry."""
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
 
 MAX_VOXELS = 1024 * 1024 * 512
+_NO_ORIENTATION = "The NIfTI header gives no orientation, so front, back, left and right are a guess."
+_LARGEST_EXTENTS_MM = (700, 700, 2200)  # a whole body. The search for the gland grows with the volume covered.
+_SHORTEST_STACK_MM = 50  # shorter than any real prostate protocol, longer than 3 mm slices relabelled as 1 mm
+_BEST_COMPRESSION = 1040  # deflate cannot do better
 _SAMPLES_PER_AXIS = 48
 _COMPLEX_TYPES = (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
 
@@ -20,6 +25,22 @@ def require_within_size_limit(size: Sequence[int], name: str = "The scan") -> No
             f"{name} has {_shown(size)} voxels, over the limit of {MAX_VOXELS:,} (1024 x 1024 x 512). "
             "Crop it to the pelvis or save one volume of it."
         )
+
+
+def require_room(path: Path, voxel_bytes: int) -> None:
+    """Take a file for truncated, before memory is set aside for it, if it cannot hold what its header declares."""
+    if path.stat().st_size * _BEST_COMPRESSION < voxel_bytes:
+        raise EOFError
+
+
+def chosen_channel(volume_count: int, channel: int | None, name: str) -> int:
+    """Return the index, from 0, of the volume to read. Several volumes need a choice."""
+    if channel not in range(volume_count) and (channel is not None or volume_count > 1):
+        problem = (
+            f"holds {volume_count} volumes, of which one is the T2" if channel is None else f"has no channel {channel}"
+        )
+        raise ChoiceError(f"{name} {problem}.", "channel", ((index, "") for index in range(volume_count)[:1000]))
+    return channel or 0
 
 
 def require_usable_scan(image: sitk.Image, name: str = "The scan") -> None:
@@ -34,7 +55,23 @@ def require_usable_scan(image: sitk.Image, name: str = "The scan") -> None:
     require_within_size_limit(size, name)
     if not np.isfinite([*image.GetSpacing(), *image.GetOrigin(), *image.GetDirection()]).all():
         raise AtlasReplayError(f"{name} has no valid spacing or position in its header. Export it again.")
+    extents_mm = np.multiply(size, image.GetSpacing())
+    if (np.sort(extents_mm) > _LARGEST_EXTENTS_MM).any():
+        shown = _shown([round(extent) for extent in extents_mm])
+        raise AtlasReplayError(f"{name} spans {shown} mm, more than a person. Correct the voxel spacing in its header.")
     _require_contrast(sitk.GetArrayViewFromImage(image), name)
+
+
+def geometry_doubts(image: sitk.Image) -> list[str]:
+    """Return reasons for review. A scan that was truly resampled to 1 mm gives none."""
+    doubts = []
+    is_one_mm = np.isclose(image.GetSpacing(), 1.0, rtol=0, atol=1e-3)
+    is_short = np.less(image.GetSize(), _SHORTEST_STACK_MM)
+    if (is_one_mm & is_short).any() or (is_one_mm.all() and not any(image.GetOrigin())):
+        doubts.append("The voxel spacing looks reset to 1 mm, so the mask and its volume may be wrong.")
+    if all(image.HasMetaDataKey(key) and image.GetMetaData(key) == "0" for key in ("qform_code", "sform_code")):
+        doubts.append(_NO_ORIENTATION)
+    return doubts
 
 
 def _require_contrast(voxels: np.ndarray, name: str) -> None:

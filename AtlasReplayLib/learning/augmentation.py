@@ -41,7 +41,7 @@ def random_bend(shape: tuple[int, ...], strength: float) -> Tensor:
     return resized(blurred(resized(knots, (8, 12, 12)), (0.8, 0.8, 0.8)), shape)[0].permute(1, 2, 3, 0)
 
 
-def restyled(image: Tensor, offsets: Tensor) -> Tensor:
+def randomise_intensity(image: Tensor, offsets: Tensor) -> Tensor:
     """Return the image as another scanner might show it. `offsets` from the gland's centre are in diameters."""
     shape = image.shape[2:]
     shading = smooth_noise(1, (2, 3, 3), shape) * uniform(0, 0.35)

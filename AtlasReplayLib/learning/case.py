@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from AtlasReplayLib.registration.sampling import Box, Volume
+from AtlasReplayLib.spec import ModelSpec
 
 _KEPT_SPAN = 3.0  # gland diameters: the box at its largest, turned and shifted
 
@@ -23,7 +24,7 @@ class Case:
     has_zones: bool
 
     @classmethod
-    def of(cls, scan: Volume) -> "Case":
+    def of(cls, scan: Volume, spec: ModelSpec) -> "Case":
         """Prepare a volume with image, gland and peripheral channels."""
         box = Box.around(_channels(scan, slice(1, 2)))
         reach_mm = _KEPT_SPAN * box.diameter_mm / 2
@@ -33,7 +34,7 @@ class Case:
         return cls(
             image=_channels(near, slice(0, 1), torch.float16),
             labels=_channels(close, slice(1, 3), torch.float16),
-            overview=_channels(scan, slice(0, 2)).coarse(),
+            overview=_channels(scan, slice(0, 2)).coarse(spec.overview_spacing_mm),
             box=box,
             has_zones=bool(scan.voxels[2].any()),
         )

@@ -8,7 +8,7 @@ from safetensors.torch import save
 from torch import nn
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.files import atomic_path
+from AtlasReplayLib.files import write_file
 from AtlasReplayLib.learning.optimiser import Optimiser
 
 
@@ -21,8 +21,7 @@ class Checkpoint:
         tensors = {
             f"{group}/{name}": tensor.cpu().contiguous() for group in groups for name, tensor in groups[group].items()
         }
-        with atomic_path(self.path) as partial:
-            partial.write_bytes(save(tensors, {"step": str(next_step)}))
+        write_file(self.path, save(tensors, {"step": str(next_step)}))
 
     def restore(self, module: nn.Module, optimiser: Optimiser) -> int:
         """Load the checkpoint if there is one, and return the step to go on from."""
@@ -32,8 +31,8 @@ class Checkpoint:
             with safe_open(self.path, "pt") as stored:
                 facts = stored.metadata() or {}
                 tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
-        except SafetensorError as error:
-            raise AtlasReplayError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.") from error
-        module.load_state_dict({name: tensors.pop(f"weights/{name}") for name in module.state_dict()})
+            module.load_state_dict({name: tensors.pop(f"weights/{name}") for name in module.state_dict()})
+        except (SafetensorError, KeyError) as error:
+            raise AtlasReplayError(f"The checkpoint {self.path} is damaged or outdated. Delete it.") from error
         optimiser.state = {name.removeprefix("optimiser/"): tensor for name, tensor in tensors.items()}
         return int(facts["step"])

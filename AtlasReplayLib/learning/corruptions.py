@@ -1,4 +1,4 @@
-"""Images on which a mask must not be trusted, made from good scans. The inspector learns to name them."""
+"""Images on which a mask must not be trusted, made from good scans. The quality classifier learns to name them."""
 
 import torch
 from torch import Tensor

@@ -1,7 +1,8 @@
 """Scoring a model on labelled scans."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import mean, median
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,11 @@ import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
+from AtlasReplayLib.learning.cohort.layouts import open_cohorts
 from AtlasReplayLib.learning.metrics import dice, surface_distances_mm, volume_error_percent
-from AtlasReplayLib.names import PERIPHERAL_LABEL, TRANSITION_LABEL
+from AtlasReplayLib.masks.terminology import LABEL_OF, ZONES
 from AtlasReplayLib.progress import Progress, silent
+from AtlasReplayLib.reports import Report
 
 if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.model import Model
@@ -20,50 +23,93 @@ if TYPE_CHECKING:
 _AVERAGED = ("dice", "hd95_mm", "mean_surface_mm", "peripheral_dice", "transition_dice")
 
 
-@dataclass(frozen=True)
-class Score:
-    """One case. A refused scan counts as an empty mask: Dice 0, and no distances."""
-
-    case: str
+@dataclass(frozen=True, kw_only=True)
+class Figures(Report):
     dice: float
     hd95_mm: float | None
     mean_surface_mm: float | None
-    volume_error_percent: float
     peripheral_dice: float | None = None
     transition_dice: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score(Figures):
+    """One case. A refused scan counts as an empty mask: Dice 0, and no distances."""
+
+    case: str
+    volume_error_percent: float
     prototype: str | None = None
     coil: str | None = None
     verdict: str = "refused"
 
 
-def evaluate(model: "Model", cohorts: Sequence[Cohort], progress: Progress = silent) -> dict[str, Any]:
-    """Return each case's scores, each site's summary and the mean over the sites, with automatic selection."""
-    total = sum(len(cohort.entries) for cohort in cohorts)
-    sites: list[dict[str, Any]] = []
+@dataclass(frozen=True, kw_only=True)
+class Summary(Figures):
+    lowest_dice: float
+    median_absolute_volume_error_percent: float
+    ok: int
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteScores(Summary):
+    site: str
+    split: str
+    """Which of the cohort's scans were scored: "imagesTs", "imagesTr" or "all"."""
+    cases: list[Score]
+
+
+@dataclass(frozen=True)
+class Evaluation(Report):
+    sites: list[SiteScores]
+    overall: Summary
+    """Its means are over the sites."""
+
+
+def evaluate(
+    model: "Model | str | Path | None",
+    cohorts: str | Path | Sequence[str | Path | Cohort],
+    *,
+    labels: str | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a model, with automatic selection.
+
+    Args:
+        model: A loaded model, its file, or None for the shipped one.
+        cohorts: One or more folders or CSV lists. Of a data set with labelled test scans, only those count.
+        labels: What the masks' numbers or names mean, as in "1=peripheral,2=transition".
+        device: "auto", "cpu" or "cuda", for a model that is not loaded yet.
+        progress: Called with a stage's name, the scans done and the scans in all.
+    """
+    opened = open_cohorts(cohorts, for_testing=True, labels=labels)
+    from AtlasReplayLib.segmentation.model import Model  # after any refusal, since it waits for torch
+
+    model = model if isinstance(model, Model) else Model.load(model, device=device)
+    sites: list[SiteScores] = []
     scores: list[Score] = []
-    for cohort in cohorts:
+    for cohort in opened:
         for entry in cohort.entries:
             scores.append(score(model, cohort.load(entry)))
-            progress("Evaluating", len(scores), total)
+            progress("Evaluating", len(scores), sum(len(cohort.entries) for cohort in opened))
         own = scores[-len(cohort.entries) :]
-        sites.append({"site": cohort.name, **summary(own), "cases": [asdict(one) for one in own]})
-    overall = summary(scores) | {key: _mean_of_known(site[key] for site in sites) for key in _AVERAGED}
-    return {"sites": sites, "overall": overall}
+        sites.append(SiteScores(site=cohort.name, split=cohort.split, cases=own, **summary(own)))
+    return Evaluation(sites, Summary(**summary(scores) | _means(sites)))
 
 
 def score(model: "Model", labelled: LabelledScan) -> Score:
     try:
         result = model.segment(labelled.scan)
     except AtlasReplayError:
-        return compare(labelled.labels * 0, labelled)
-    whole = replace(
-        compare(result.mask, labelled), prototype=result.prototype, coil=result.coil, verdict=result.verdict
-    )
-    if not (labelled.has_zones and model.prototypes[result.prototype].has_zones):
+        return score_mask(labelled.gland * 0, labelled)
+    whole = score_mask(result.mask, labelled)
+    whole = replace(whole, prototype=result.prototype, coil=result.coil, verdict=result.verdict)
+    if not (labelled.truth.has_zones and model.prototypes[result.prototype].has_zones):
         return whole
-    zones = sitk.GetArrayFromImage(model.segment(labelled.scan, zones=True).mask)
-    truth = sitk.GetArrayViewFromImage(labelled.labels)
-    peripheral, transition = (dice(zones == label, truth == label) for label in (PERIPHERAL_LABEL, TRANSITION_LABEL))
+    zoned = model.segment(labelled.scan, zones=True).segmentation
+    found, truth = (each.voxels(each.anatomy) for each in (zoned, labelled.truth))
+    peripheral, transition = (dice(found == LABEL_OF[zone], truth == LABEL_OF[zone]) for zone in ZONES)
     return replace(whole, peripheral_dice=peripheral, transition_dice=transition)
 
 
@@ -74,30 +120,29 @@ def mask_or_empty(model: "Model", scan: sitk.Image, prototype: str | None = None
         return scan != scan
 
 
-def gland_dice(mask: sitk.Image, labelled: LabelledScan) -> float:
-    return dice(sitk.GetArrayViewFromImage(mask) > 0, sitk.GetArrayViewFromImage(labelled.labels) > 0)
+def gland_dice(mask: sitk.Image, gland: sitk.Image) -> float:
+    return dice(sitk.GetArrayViewFromImage(mask) > 0, sitk.GetArrayViewFromImage(gland) > 0)
 
 
-def compare(mask: sitk.Image, labelled: LabelledScan) -> Score:
+def score_mask(mask: sitk.Image, labelled: LabelledScan) -> Score:
     """Score any tool's whole-gland mask that lies on the scan's grid."""
-    predicted, truth = (sitk.GetArrayViewFromImage(image) > 0 for image in (mask, labelled.labels))
-    hd95_mm, mean_mm = (
-        None if np.isnan(distance) else distance
-        for distance in surface_distances_mm(predicted, truth, mask.GetSpacing()[::-1])
+    found, truth = sitk.GetArrayViewFromImage(mask) > 0, labelled.truth.voxels([labelled.truth.gland]) > 0
+    distances_mm = surface_distances_mm(found, truth, mask.GetSpacing()[::-1])
+    hd95_mm, mean_mm = (None if np.isnan(distance) else distance for distance in distances_mm)
+    figures = Figures(dice=dice(found, truth), hd95_mm=hd95_mm, mean_surface_mm=mean_mm)
+    return Score(case=labelled.name, volume_error_percent=volume_error_percent(found, truth), **figures)
+
+
+def summary(scores: Sequence[Score]) -> Summary:
+    return Summary(
+        **_means(scores),
+        lowest_dice=min(one.dice for one in scores),
+        median_absolute_volume_error_percent=median(abs(one.volume_error_percent) for one in scores),
+        ok=sum(one.verdict == "ok" for one in scores),
+        count=len(scores),
     )
-    return Score(labelled.name, dice(predicted, truth), hd95_mm, mean_mm, volume_error_percent(predicted, truth))
 
 
-def summary(scores: Sequence[Score]) -> dict[str, Any]:
-    return {
-        **{key: _mean_of_known(getattr(one, key) for one in scores) for key in _AVERAGED},
-        "lowest_dice": min(one.dice for one in scores),
-        "median_absolute_volume_error_percent": median(abs(one.volume_error_percent) for one in scores),
-        "ok": sum(one.verdict == "ok" for one in scores),
-        "count": len(scores),
-    }
-
-
-def _mean_of_known(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return mean(known) if known else None
+def _means(figures: Iterable[Figures]) -> dict[str, Any]:
+    known = {key: [each[key] for each in figures if each[key] is not None] for key in _AVERAGED}
+    return {key: mean(values) if values else None for key, values in known.items()}

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.learning.prototypes import free_name, likeness, nearest, private_prototype, sharing_zones
+from AtlasReplayLib.errors import AtlasReplayError, Option
+from AtlasReplayLib.files import free_name
+from AtlasReplayLib.learning.cohort_prototypes import likeness, nearest, private_prototype, sharing_zones
 
 FAMILIAR_LIKENESS = 0.85
 _LONGEST_NAME = 60
@@ -34,7 +35,9 @@ def grown_atlas(
         own = plain if public_data else private_prototype(plain, closest)
         own = replace(own, name=name or free_name(f"local-{plain.coil}", prototypes))
     elif known.coil != plain.coil:
-        raise AtlasReplayError(f"The prototype {known.name} is for {known.coil} coils. Choose another --name.")
+        raise AtlasReplayError(
+            f"The prototype {known.name} is for {known.coil} coils. Give another name with ", Option("name"), "."
+        )
     else:
         own = _refined(known, plain)
     return sharing_zones({**prototypes, own.name: own}.values()), own.name

@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, Option
 from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.optimiser import Optimiser
 from AtlasReplayLib.progress import Progress
@@ -54,7 +54,9 @@ def fit(
             module.train(step < schedule.frozen_norms_from * schedule.steps)
             loss = objective(module, step, device)
             if not loss.isfinite():
-                raise AtlasReplayError(f"Training diverged at step {step}. Check the masks, or try another --seed.")
+                raise AtlasReplayError(
+                    f"Training diverged at step {step}. Check the masks, or try another seed with ", Option("seed"), "."
+                )
             loss.backward()
             optimiser.step(schedule.learning_rate(step))
             if step + 1 == schedule.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:

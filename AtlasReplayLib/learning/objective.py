@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.samples import Sample, batched, inspector_sample, locator_sample, tissue_sample
+from AtlasReplayLib.learning.samples import Sample, batched, locator_sample, quality_sample, tissue_sample
 from AtlasReplayLib.registration import losses
 from AtlasReplayLib.registration.fields import warped
-from AtlasReplayLib.registration.networks import FINDINGS, Networks
+from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.refinement import sharpened
 from AtlasReplayLib.registration.registrar import CONTRAST, LABELS, known_labels, register, scan_view
-from AtlasReplayLib.registration.sampling import FIELD_GRID, pooled
+from AtlasReplayLib.registration.sampling import pooled
 
 Groups = Sequence[tuple[Sequence[Case], float]]
 
@@ -40,19 +40,21 @@ class AtlasObjective:
         return cls([case for cases, _ in groups for case in cases], torch.tensor(odds), prototype_views)
 
     def __call__(self, networks: Networks, step: int, device: torch.device) -> Tensor:
-        batch = batched([tissue_sample(case) for case in self.draw(2)], device)
+        batch = batched([tissue_sample(case, networks.spec) for case in self.draw(2)], device)
         logits = networks.tissue(batch.features)
         if step % 3 == 0:
-            small_loss = self.registration_loss(networks, scan_view(batch.features, logits.detach()), batch)
+            small_loss = self.registration_loss(
+                networks, scan_view(batch.features, logits.detach(), networks.spec), batch
+            )
         else:
             small_loss = self.helper_loss(networks, step, device)
         return _tissue_loss(logits, batch) + small_loss
 
     def helper_loss(self, networks: Networks, step: int, device: torch.device) -> Tensor:
-        """Return the loss of the locator or of the inspector, in the steps that are theirs."""
+        """Return the loss of the locator or of the quality classifier, in the steps that are theirs."""
         if step % 3 == 0:
             return torch.zeros((), device=device)
-        return self._locator_loss(networks, device) if step % 3 == 1 else self._inspector_loss(networks, device)
+        return self._locator_loss(networks, device) if step % 3 == 1 else self._quality_loss(networks, device)
 
     def draw(self, count: int) -> list[Case]:
         return [self.cases[index] for index in torch.multinomial(self.odds, count, replacement=True).tolist()]
@@ -62,7 +64,7 @@ class AtlasObjective:
         # Any prototype may be asked to fit any scan, since selection tries them all.
         prototypes = self.prototype_views[torch.randint(len(self.prototype_views), (len(scans),))].to(scans.device)
         scans, prototypes, truth, weights = (
-            pooled(channels, FIELD_GRID) for channels in (scans, prototypes, batch.truth, batch.weights)
+            pooled(channels, networks.spec.field_grid) for channels in (scans, prototypes, batch.truth, batch.weights)
         )
         field = register(networks, scans, prototypes)
         moved = warped(prototypes, field)
@@ -80,16 +82,18 @@ class AtlasObjective:
         )
 
     def _locator_loss(self, networks: Networks, device: torch.device) -> Tensor:
-        batch = batched([locator_sample(case) for case in self.draw(4)], device)
+        batch = batched([locator_sample(case, networks.spec) for case in self.draw(4)], device)
         # Scored as one volume, because Dice says little about a crop without a gland.
         logits, truth, weights = (part.flatten(0, 2) for part in (networks.locator(batch.features), *batch[1:]))
         return losses.logit_loss(logits, truth, weights)
 
-    def _inspector_loss(self, networks: Networks, device: torch.device) -> Tensor:
-        findings = ["usable"] * 4 + ["no gland", "other contrast", *FINDINGS]
-        cases = self.draw(len(findings))
-        batch = batched([inspector_sample(*pair) for pair in zip(cases, findings, strict=True)], device)
-        return 0.3 * functional.cross_entropy(networks.inspector(batch.features), batch.truth, label_smoothing=0.02)
+    def _quality_loss(self, networks: Networks, device: torch.device) -> Tensor:
+        findings = ["usable"] * 4 + ["no gland", "other contrast", *networks.spec.findings]
+        pairs = zip(self.draw(len(findings)), findings, strict=True)
+        batch = batched([quality_sample(case, networks.spec, finding) for case, finding in pairs], device)
+        return 0.3 * functional.cross_entropy(
+            networks.quality_classifier(batch.features), batch.truth, label_smoothing=0.02
+        )
 
 
 def _tissue_loss(logits: Tensor, batch: Sample) -> Tensor:

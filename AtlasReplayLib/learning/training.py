@@ -2,34 +2,36 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, Option
+from AtlasReplayLib.files import free_name
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked
-from AtlasReplayLib.learning.cohort.layouts import open_cohort
+from AtlasReplayLib.learning.cohort.layouts import open_cohorts
+from AtlasReplayLib.learning.cohort_prototypes import nearest, plain_prototype, private_prototype, sharing_zones
+from AtlasReplayLib.learning.history import TrainingReport
 from AtlasReplayLib.learning.loop import Schedule
 from AtlasReplayLib.learning.objective import AtlasObjective, site_groups
-from AtlasReplayLib.learning.prototypes import free_name, nearest, plain_prototype, private_prototype, sharing_zones
 from AtlasReplayLib.learning.replay import replayed_case
-from AtlasReplayLib.learning.run import Run
+from AtlasReplayLib.learning.training_run import Run
 from AtlasReplayLib.names import PROTOTYPE_SCANS, TRAINING_STEPS
 from AtlasReplayLib.progress import Progress, silent
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.segmentation.matching import views_of
-from AtlasReplayLib.segmentation.model_file import read_prototypes
+from AtlasReplayLib.segmentation.model_file import read_model
+from AtlasReplayLib.spec import DEFAULT_SPEC, Grid, ModelSpec
 
 # Fine-tuning will replay the prototypes, so the networks meet them as scans from the start.
 _PROTOTYPE_SHARE = 0.03
 
 
 def train(
-    cohorts: Sequence[str | Path],
+    cohorts: str | Path | Sequence[str | Path],
     output: str | Path,
     *,
     steps: int = TRAINING_STEPS,
@@ -38,50 +40,67 @@ def train(
     prototype_scans: int = PROTOTYPE_SCANS,
     coil: str | None = None,
     labels: str | None = None,
+    spec: ModelSpec = DEFAULT_SPEC,
     device: str = "auto",
     progress: Progress = silent,
-) -> dict[str, Any]:
-    """Write a new model with one prototype for each cohort, and return its history entry and `notes`.
+) -> TrainingReport:
+    """Write a new model with one prototype for each cohort. After an interruption, the same call resumes.
 
-    After an interruption, the same call goes on from the checkpoint beside `output`.
+    Args:
+        cohorts: One or more folders or CSV lists, each of at least five labelled scans.
+        prototype_scans: How many scans each prototype averages.
+        spec: The networks' widths and grids.
+        output: The new model file, which must not exist yet.
+        coil: The scans' coil type, "surface" or "endorectal". By default what the cohort says of itself.
+        labels: What the masks' numbers or names mean, as in "1=peripheral,2=transition".
+        public_data: Store a plain average, in which the scans can be recognised. Never for your own patients.
+        steps: How long to train.
+        seed: Of every random choice.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with a stage's name, the units done and the units in all. It stops the run by raising.
     """
     run = Run(Path(output), Schedule(steps, seed), device, progress)
-    opened = [open_cohort(path, coil=coil, labels=labels) for path in cohorts]
+    opened = open_cohorts(cohorts, coil=coil, labels=labels)
     for cohort in opened:
         if cohort.coil is None:
             raise AtlasReplayError(
-                f'The coil type of {cohort.path} is not known. Give --coil, or "coil" in dataset.json.'
+                f"The coil type of {cohort.path} is not known. Give ", Option("coil"), ', or "coil" in dataset.json.'
             )
-    sites = [checked(cohort, FEWEST_MEMBERS, progress) for cohort in opened]
-    prototypes = training_prototypes(sites, prototype_scans, seed, public_data)
-    objective = training_objective([site.cases for site in sites], list(prototypes.values()))
+    sites = [checked(cohort, spec, FEWEST_MEMBERS, progress) for cohort in opened]
+    prototypes = training_prototypes(sites, spec.prototype_grid, prototype_scans, seed, public_data)
+    objective = training_objective([site.cases for site in sites], list(prototypes.values()), spec)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        untrained = Networks()
+        untrained = Networks(spec)
     job = [[site.digest for site in sites], list(prototypes), prototype_scans, public_data]
     networks = run.trained(untrained, objective, job)
     contents = run.calibrated(networks, prototypes, [case for site in sites for case in site.cases])
     scans = {name: len(site.cases) for name, site in zip(prototypes, sites, strict=True)}
-    record = run.finish(contents, [], kind="train", scans=scans, public_data=public_data)
-    return record | {"notes": list(run.runner.notes)}
+    report = TrainingReport(scans=scans, public_data=public_data, steps=steps, seed=seed, notes=list(run.runner.notes))
+    run.finish(contents, [], report)
+    return report
 
 
-def training_objective(sites: Sequence[Sequence[Case]], prototypes: Sequence[Prototype]) -> AtlasObjective:
+def training_objective(
+    sites: Sequence[Sequence[Case]], prototypes: Sequence[Prototype], spec: ModelSpec
+) -> AtlasObjective:
     groups = site_groups(sites)
-    replayed = (list(map(replayed_case, prototypes)), _PROTOTYPE_SHARE * sum(weight for _, weight in groups))
-    return AtlasObjective.of([*groups, replayed], views_of(prototypes))
+    replayed = [replayed_case(prototype, spec) for prototype in prototypes]
+    weight = _PROTOTYPE_SHARE * sum(weight for _, weight in groups)
+    return AtlasObjective.of([*groups, (replayed, weight)], views_of(prototypes, spec))
 
 
 def training_prototypes(
-    sites: list[CheckedCohort], scan_count: int, seed: int, public_data: bool
+    sites: list[CheckedCohort], grid: Grid, scan_count: int, seed: int, public_data: bool
 ) -> dict[str, Prototype]:
     prototypes: dict[str, Prototype] = {}
+    donors = [] if public_data else [each for each in read_model().prototypes.values() if each.grid == grid]
+    if not (public_data or donors):
+        raise AtlasReplayError("Private prototypes borrow a shipped one's texture, so keep its grid in the spec.")
     for site in sites:
         coil = str(site.cohort.coil)
         name = free_name(f"{site.cohort.title or 'site'}-{coil}", prototypes)
         drawn = np.random.default_rng(seed).permutation(len(site.cases))[: max(0, scan_count)]
-        plain = plain_prototype(name, coil, [site.cases[index] for index in drawn])
-        prototypes[name] = (
-            plain if public_data else private_prototype(plain, nearest(plain, read_prototypes().values()))
-        )
+        plain = plain_prototype(name, coil, [site.cases[index] for index in drawn], grid)
+        prototypes[name] = plain if public_data else private_prototype(plain, nearest(plain, donors))
     return sharing_zones(prototypes.values())

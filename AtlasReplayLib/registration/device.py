@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome")
 CPU = torch.device("cpu")
 
 
-class Runner:
+class DeviceRunner:
     """Runs work on the wanted device. Once CUDA has failed it stays on the CPU, and `notes` says why."""
 
     def __init__(self, wanted: str) -> None:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from voxelmorph.nn.modules import IntegrateVelocityField, SpatialTransformer
 
-from AtlasReplayLib.registration.sampling import Grid, resized
+from AtlasReplayLib.registration.sampling import resized
+from AtlasReplayLib.spec import Grid
 
 
 def warped(channels: Tensor, field: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,7 @@ from torch.nn import functional
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.registration.device import CPU, fast_precision
 from AtlasReplayLib.registration.unet import IN_PLANE, Layer, Residual, UNet
-
-FINDINGS = ("usable", "no gland", "front and back swapped", "upside down", "inverted contrast", "other contrast")
+from AtlasReplayLib.spec import ModelSpec
 
 
 class _Network(nn.Sequential):
@@ -32,50 +32,59 @@ class _Patches(nn.Module):
         return by_slice.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
 
 
-def backbone(outputs: int) -> nn.Sequential:
-    """Return the large U-Net, from two channels on IMAGE_GRID to `outputs` on LABEL_GRID."""
-    return _Network(_Patches(), Layer(8, 16, (1, 3, 3)), Residual(16, 16, (1, 3, 3)), UNet((16, 32, 64, 112), outputs))
+def backbone(widths: tuple[int, ...], outputs: int) -> nn.Sequential:
+    """Return the large U-Net, from two channels on the image grid to `outputs` on the label grid."""
+    first = widths[0]
+    return _Network(_Patches(), Layer(8, first, (1, 3, 3)), Residual(first, first, (1, 3, 3)), UNet(widths, outputs))
 
 
 class Networks(nn.Module):
     """All learned weights.
 
     locator: locator_features of a whole coarse scan -> the gland's logit, at half the in-plane resolution.
-    inspector: box_features on CONTEXT_GRID -> a logit for each of FINDINGS.
-    tissue: box_features on IMAGE_GRID -> logits on LABEL_GRID of "gland" and "peripheral, if gland".
-    registrar: VoxelMorph. Scan and prototype channels on FIELD_GRID -> a stationary velocity field.
+    quality_classifier: box_features on the context grid -> a logit for each of the spec's findings.
+    tissue: box_features on the image grid -> logits on the label grid of "gland" and "peripheral, if gland".
+    registrar: VoxelMorph. Scan and prototype channels on the field grid -> a stationary velocity field.
 
     Only the small registrar sees a prototype, so each further prototype costs little.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.locator = _Network(_Patches(), Layer(8, 16, (1, 3, 3)), UNet((16, 32, 48, 64), 1))
-        self.inspector = _Network(
-            Layer(2, 16, (1, 4, 4), IN_PLANE),
-            Layer(16, 32, stride=(2, 2, 2)),
-            Residual(32, 32),
-            Layer(32, 48, stride=(2, 2, 2)),
-            Residual(48, 48),
-            nn.Conv3d(48, len(FINDINGS), (3, 4, 4)),
+        self.spec = spec
+        self.locator = _Network(_Patches(), Layer(8, spec.locator_widths[0], (1, 3, 3)), UNet(spec.locator_widths, 1))
+        fine, middle, coarse = spec.classifier_widths
+        depth, height, width = spec.context_grid.shape
+        self.quality_classifier = _Network(
+            Layer(2, fine, (1, 4, 4), IN_PLANE),
+            Layer(fine, middle, stride=(2, 2, 2)),
+            Residual(middle, middle),
+            Layer(middle, coarse, stride=(2, 2, 2)),
+            Residual(coarse, coarse),
+            nn.Conv3d(coarse, len(spec.findings), (depth // 4, height // 8, width // 8)),
             nn.Flatten(),
         )
-        self.tissue = backbone(outputs=2)
-        velocity = UNet((16, 32, 48), 3, first_stride=(2, 2, 2))
+        self.tissue = backbone(spec.tissue_widths, len(spec.labels))
+        velocity = UNet(spec.registrar_widths, 3, first_stride=(2, 2, 2))
         nn.init.normal_(velocity.head.weight, std=1e-3)
-        self.registrar = _Network(Layer(8, 16, (1, 3, 3)), velocity)
+        self.registrar = _Network(Layer(8, spec.registrar_widths[0], (1, 3, 3)), velocity)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self._copies: dict[torch.device, Networks] = {}
 
     @classmethod
-    def with_weights(cls, weights: Mapping[str, np.ndarray]) -> "Networks":
+    def with_weights(cls, spec: ModelSpec, weights: Mapping[str, np.ndarray]) -> "Networks":
         with torch.random.fork_rng(devices=[]):  # loading a model must not move the caller's random numbers
-            networks = cls()
+            networks = cls(spec)
         try:
             networks.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         except RuntimeError as error:
             raise AtlasReplayError("The model's weights do not fit these networks. Use another model.") from error
         return networks
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        for name in [name for name in state if name.startswith(f"{prefix}inspector.")]:  # its name in format 1
+            state[name.replace("inspector.", "quality_classifier.")] = state.pop(name)
+        super()._load_from_state_dict(state, prefix, *others)
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-COARSE_SPACING_MM = (3.0, 3.0, 5.0)
+from AtlasReplayLib.spec import Grid
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Volume:
         within = cube.abs() <= 1
         return values, (within[..., 0] & within[..., 1] & within[..., 2])[None].float()
 
-    def coarse(self) -> "Volume":
-        """Return the volume averaged to about COARSE_SPACING_MM."""
-        counts = (self.extent_mm / self.extent_mm.new_tensor(COARSE_SPACING_MM)).round().clamp(min=1)
+    def coarse(self, spacing_mm: tuple[float, ...]) -> "Volume":
+        """Return the volume averaged to about that spacing."""
+        counts = (self.extent_mm / self.extent_mm.new_tensor(spacing_mm)).round().clamp(min=1)
         width, height, depth = counts.int().tolist()
         voxels = functional.adaptive_avg_pool3d(self.voxels.float(), (depth, height, width))
         return Volume(voxels, self.extent_mm, self.centre_mm)
@@ -64,29 +64,14 @@ class Box:
         centre_mm = gland.centre_mm + offsets * gland.extent_mm
         return cls(centre_mm, (6 / math.pi * float(total * gland.spacing_mm.prod())) ** (1 / 3))
 
+    def extent_mm(self, grid: Grid) -> Tensor:
+        return self.centre_mm.new_tensor(grid.span) * self.diameter_mm
 
-@dataclass(frozen=True)
-class Grid:
-    """Voxels laid over a box. Its span is in gland diameters, so that small and huge glands look alike."""
+    def points_mm(self, grid: Grid) -> Tensor:
+        return self.centre_mm + unit_points(grid.shape, self.centre_mm.device) * self.extent_mm(grid)
 
-    shape: tuple[int, int, int]
-    span: tuple[float, float, float]
-
-    def extent_mm(self, box: Box) -> Tensor:
-        return box.centre_mm.new_tensor(self.span) * box.diameter_mm
-
-    def points_mm(self, box: Box) -> Tensor:
-        return box.centre_mm + unit_points(self.shape, box.centre_mm.device) * self.extent_mm(box)
-
-    def volume(self, voxels: Tensor, box: Box) -> Volume:
-        return Volume(voxels, self.extent_mm(box), box.centre_mm)
-
-
-_GLAND_SPAN = (1.9, 1.9, 1.8)
-IMAGE_GRID = Grid((28, 96, 96), _GLAND_SPAN)
-LABEL_GRID = Grid((28, 48, 48), _GLAND_SPAN)
-FIELD_GRID = Grid((28, 24, 24), _GLAND_SPAN)
-CONTEXT_GRID = Grid((12, 32, 32), (2.5, 2.5, 1.5))
+    def volume(self, voxels: Tensor, grid: Grid) -> Volume:
+        return Volume(voxels, self.extent_mm(grid), self.centre_mm)
 
 
 @cache

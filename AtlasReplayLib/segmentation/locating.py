@@ -11,10 +11,12 @@ from torch.nn import functional
 from AtlasReplayLib.registration.intensity import box_features, locator_features
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND, LABELS, scan_view
-from AtlasReplayLib.registration.sampling import CONTEXT_GRID, IMAGE_GRID, LABEL_GRID, Box, Grid, Volume, pooled
+from AtlasReplayLib.registration.sampling import Box, Volume, pooled
+from AtlasReplayLib.spec import Grid
 
 _DIAMETER_RANGE_MM = (15.0, 110.0)  # 2 to 700 mL
 _BLACK_SHARE = 0.03  # of the intensity in the middle of the box
+_MIDDLE = ((-0.317, 0.317), (-0.317, 0.317), (-0.257, 0.257))  # in diameters
 _PADDING_SHARES = (0.25, 0.005, 0.005)  # of that too, for (z, y, x). In plane, a coil's falloff is nearly as dark.
 _FIRST_LOOK_SCALE = 1.12
 _MOST_CANDIDATES = 6
@@ -22,55 +24,62 @@ _LOCATOR_STRIDE = (4, 16, 16)
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """What the tissue network sees in a box. Tensors are (1, c, z, y, x) on LABEL_GRID."""
+class TissueEstimate:
+    """What the tissue network sees in a box. Tensors are (1, c, z, y, x) on `grid`."""
 
     box: Box
+    grid: Grid
     view: Tensor
     inside: Tensor
     black: Tensor
     """The share of each voxel that has next to no signal."""
 
     def gland_box(self) -> Box | None:
-        gland = LABEL_GRID.volume((self.view[:, GLAND] * self.inside)[0], self.box)
+        gland = self.box.volume((self.view[:, GLAND] * self.inside)[0], self.grid)
         return next(iter(_likeliest_parts(gland, most=1)), None)
 
-    def averaged_with(self, other: "Sighting") -> "Sighting":
-        """Return this sighting with the mean of both label estimates. Two scales err in different places."""
-        labels, covered = LABEL_GRID.volume(other.view[0, LABELS], other.box).sample(LABEL_GRID.points_mm(self.box))
+    def averaged_with(self, other: "TissueEstimate") -> "TissueEstimate":
+        """Return this estimate with the mean of the labels of both. Two scales err in different places."""
+        labels, covered = other.box.volume(other.view[0, LABELS], self.grid).sample(self.box.points_mm(self.grid))
         view = self.view.clone()
         view[0, LABELS] = torch.lerp(view[0, LABELS], labels, covered / 2)
         return replace(self, view=view)
 
+    def cpu(self) -> "TissueEstimate":
+        box = Box(self.box.centre_mm.cpu(), self.box.diameter_mm)
+        return TissueEstimate(box, self.grid, self.view.cpu(), self.inside.cpu(), self.black.cpu())
 
-def find_gland(networks: Networks, scan: Volume, overview: Volume) -> Sighting | None:
+
+def find_gland(networks: Networks, scan: Volume, overview: Volume) -> TissueEstimate | None:
     """Return a close look from a box that fits the gland, or None where there is no gland to see."""
     rough_box = locate(networks, overview)
     if rough_box is None:
         return None
-    first = look(networks, scan, Box(rough_box.centre_mm, _FIRST_LOOK_SCALE * rough_box.diameter_mm))
+    first = estimate_tissue(networks, scan, Box(rough_box.centre_mm, _FIRST_LOOK_SCALE * rough_box.diameter_mm))
     box = first.gland_box()
-    return look(networks, scan, box).averaged_with(first) if box else None
+    return estimate_tissue(networks, scan, box).averaged_with(first) if box else None
 
 
-def look(networks: Networks, scan: Volume, box: Box) -> Sighting:
-    image, inside = _sampled(scan, IMAGE_GRID, box)
+def estimate_tissue(networks: Networks, scan: Volume, box: Box) -> TissueEstimate:
+    spec = networks.spec
+    image, inside = _sampled(scan, spec.image_grid, box)
     features = box_features(image[None], inside[None])
     logits = _with_mirror(networks.tissue, features)
-    black = (image < _BLACK_SHARE * image[:, 10:18, 32:64, 32:64].mean()) * inside
-    return Sighting(box, scan_view(features, logits), *pooled(torch.stack([inside, black]), LABEL_GRID).split(1))
+    black = (image < _BLACK_SHARE * image[spec.image_grid.within(*_MIDDLE)].mean()) * inside
+    shares = pooled(torch.stack([inside, black]), spec.label_grid).split(1)
+    return TissueEstimate(box, spec.label_grid, scan_view(features, logits, spec), *shares)
 
 
-def inspect(networks: Networks, overview: Volume, box: Box) -> Tensor:
-    """Return the probability of each of FINDINGS for a box."""
-    image, inside = _sampled(overview, CONTEXT_GRID, box)
+def classify_quality(networks: Networks, overview: Volume, box: Box) -> Tensor:
+    """Return the probability of each of the spec's findings for a box."""
+    image, inside = _sampled(overview, networks.spec.context_grid, box)
     features = box_features(image[None], inside[None])
-    return networks.inspector(torch.cat([features, features.flip(-1)])).softmax(dim=1).mean(dim=0)
+    return networks.quality_classifier(torch.cat([features, features.flip(-1)])).softmax(dim=1).mean(dim=0)
 
 
 def _sampled(scan: Volume, grid: Grid, box: Box) -> tuple[Tensor, Tensor]:
     """Do as Volume.sample does, but take black planes for the padding that they are: the scan ends before them."""
-    image, inside = scan.sample(grid.points_mm(box))
+    image, inside = scan.sample(box.points_mm(grid))
     level = image[0][tuple(slice(count // 3, -(count // 3)) for count in grid.shape)].mean()
     for others, share in zip(((2, 3), (1, 3), (1, 2)), _PADDING_SHARES, strict=True):
         inside = inside * (image.mean(others, keepdim=True) >= share * level)
@@ -89,8 +98,8 @@ def locate(networks: Networks, overview: Volume) -> Box | None:
     candidates = _likeliest_parts(Volume(gland, extent_mm, centre_mm), _MOST_CANDIDATES)
     if len(candidates) < 2:
         return next(iter(candidates), None)
-    # A wide scan holds other round organs. The inspector picks, and rank settles what it cannot.
-    merits = [float(inspect(networks, overview, box)[0]) - 0.05 * rank for rank, box in enumerate(candidates)]
+    # A wide scan holds other round organs. The quality classifier picks, and rank settles what it cannot.
+    merits = [float(classify_quality(networks, overview, box)[0]) - 0.05 * rank for rank, box in enumerate(candidates)]
     return candidates[int(np.argmax(merits))]
 
 

@@ -1,14 +1,15 @@
 """Measuring a gland from its mask."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.axes import upright_gland
-from AtlasReplayLib.names import PERIPHERAL_LABEL, TRANSITION_LABEL
+from AtlasReplayLib.masks.mask_files import segmentation_of
+from AtlasReplayLib.masks.segments import Segmentation
+from AtlasReplayLib.masks.terminology import LABEL_OF, ZONES
 
 _ELLIPSOID_FACTOR = 0.52  # as PI-RADS v2.1 rounds pi / 6
 _MIDLINE_HALF_WIDTH_MM = 2.0
@@ -28,16 +29,17 @@ class Measurements:
     psa_ng_ml: float | None
     psa_density: float | None
     """PSA over the mask's volume, in ng/mL per mL."""
+    needs_review: bool = False
 
     def as_dict(self) -> dict[str, float | None]:
-        """Return the fields, rounded well below what a scan can resolve."""
+        """Return the figures, rounded well below what a scan can resolve."""
         digits = {"psa_ng_ml": 3, "psa_density": 4}
-        return {name: value and round(value, digits.get(name, 2)) for name, value in asdict(self).items()}
+        return {name: (value := getattr(self, name)) and round(value, digits.get(name, 2)) for name in CAPTIONS}
 
     def rows(self) -> list[tuple[str, float, str]]:
         """Return (name, value, unit) for a table, without what was not measured."""
         values = self.as_dict()
-        return [(name, value, unit) for key, (name, unit) in _CAPTIONS.items() if (value := values[key]) is not None]
+        return [(name, value, unit) for key, (name, unit) in CAPTIONS.items() if (value := values[key]) is not None]
 
     def sentence(self) -> str:
         """Return a sentence for a radiology report."""
@@ -50,10 +52,11 @@ class Measurements:
         )
         if self.psa_ng_ml is not None:
             parts.append(f"PSA {self.psa_ng_ml:g} ng/mL, PSA density {self.psa_density:.3f} ng/mL/mL")
-        return "; ".join(parts) + "."
+        return _CAVEAT * self.needs_review + "; ".join(parts) + "."
 
 
-_CAPTIONS = {
+_CAVEAT = "Needs review: the automatic checks doubted this scan or its outline. "
+CAPTIONS = {
     "volume_ml": ("Prostate volume", "mL"),
     "peripheral_ml": ("Peripheral zone volume", "mL"),
     "transition_ml": ("Transition zone volume", "mL"),
@@ -66,29 +69,36 @@ _CAPTIONS = {
 }
 
 
-def measure(mask: sitk.Image, *, zones: bool = False, psa: float | None = None) -> Measurements:
-    """Measure all labelled voxels as the gland. `psa` is in ng/mL.
+def measure(mask: Segmentation | sitk.Image, *, psa: float | None = None) -> Measurements:
+    """Measure the gland and its zones.
 
     As in PI-RADS v2.1, the transverse diameter is the widest in an axial plane, and the other two are the largest
     in the midsagittal plane. They follow the scan's axes, which a prostate protocol aligns with the gland.
+
+    Args:
+        mask: A Segmentation, a result's mask, or any other image, of which all that is not 0 is the gland.
+        psa: In ng/mL, for the PSA density.
     """
     require_valid_psa(psa)
-    gland = upright_gland(mask)
-    labels = sitk.GetArrayViewFromImage(gland)
-    inside = labels != 0
+    segmentation = mask if isinstance(mask, Segmentation) else segmentation_of(mask)
+    gland = segmentation.upright(segmentation.gland)
+    inside = sitk.GetArrayViewFromImage(gland) != 0
+    labels, _ = segmentation.labels_in_box(segmentation.anatomy)
     x_mm, y_mm, z_mm = gland.GetSpacing()
     voxel_ml = x_mm * y_mm * z_mm / 1000
     volume_ml = int(inside.sum()) * voxel_ml
+    zones_ml = [int((labels == LABEL_OF[zone]).sum()) * voxel_ml if segmentation.has_zones else None for zone in ZONES]
     midsagittal = _midsagittal(inside, x_mm)
     diameters_mm = (_longest(inside, 2) * x_mm, _longest(midsagittal, 1) * y_mm, _extent(midsagittal) * z_mm)
     return Measurements(
         volume_ml,
-        int((labels == PERIPHERAL_LABEL).sum()) * voxel_ml if zones else None,
-        int((labels == TRANSITION_LABEL).sum()) * voxel_ml if zones else None,
+        zones_ml[0],
+        zones_ml[1],
         *diameters_mm,
         ellipsoid_ml=_ELLIPSOID_FACTOR * math.prod(diameters_mm) / 1000,
         psa_ng_ml=psa,
         psa_density=None if psa is None else psa / volume_ml,
+        needs_review=segmentation.needs_review,
     )
 
 

@@ -5,7 +5,7 @@ docs/models.md describes the format.
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from safetensors.numpy import save
 
 from AtlasReplayLib.atlas.prototype import Prototype, from_bytes, to_bytes
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.files import atomic_path, require_writable
+from AtlasReplayLib.files import require_writable, write_file
 from AtlasReplayLib.names import SHIPPED_MODEL
+from AtlasReplayLib.spec import FORMAT_1_SPEC, ModelSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST_BYTES = 500_000_000
 _METADATA_KEY = "atlas-replay"
 _PROTOTYPE_FACTS = ("name", "coil", "diameter_mm", "scan_count", "public")
@@ -29,6 +30,7 @@ ModelPath = str | Path | None
 
 @dataclass(frozen=True)
 class ModelContents:
+    spec: ModelSpec
     weights: dict[str, np.ndarray]
     prototypes: dict[str, Prototype]
     thresholds: dict[str, float]
@@ -37,6 +39,8 @@ class ModelContents:
     """One entry for each training run that led to this model, oldest first."""
     fingerprint: str = ""
     """A hash of everything else, as last read from a file."""
+    format_version: int = FORMAT_VERSION
+    """A copy keeps its format, and so its fingerprint."""
 
 
 def require_free_name(path: Path) -> None:
@@ -51,14 +55,14 @@ def write_model(contents: ModelContents, path: Path) -> None:
     prototypes = list(contents.prototypes.values())
     tensors |= {f"prototypes/{index}": to_bytes(prototype.channels) for index, prototype in enumerate(prototypes)}
     facts = {
-        "format_version": FORMAT_VERSION,
+        "format_version": contents.format_version,
+        **({"spec": asdict(contents.spec)} if contents.format_version > 1 else {}),
         "prototypes": [{key: getattr(prototype, key) for key in _PROTOTYPE_FACTS} for prototype in prototypes],
         "thresholds": contents.thresholds,
         "history": contents.history,
     }
     metadata = {_METADATA_KEY: json.dumps(facts | {"sha256": _checksum(facts, tensors)})}
-    with atomic_path(path) as partial:
-        partial.write_bytes(save(tensors, metadata))
+    write_file(path, save(tensors, metadata))
 
 
 def read_model(path: ModelPath = None) -> ModelContents:
@@ -76,14 +80,6 @@ def read_model(path: ModelPath = None) -> ModelContents:
         raise AtlasReplayError(f"{path} is damaged, cut short or not an AtlasReplay model. {_REMEDY}") from error
 
 
-def read_prototypes(path: ModelPath = None) -> dict[str, Prototype]:
-    return read_model(path).prototypes
-
-
-def fingerprint(path: ModelPath = None) -> str:
-    return read_model(path).fingerprint
-
-
 def _read(path: Path) -> ModelContents:
     with safe_open(path, "numpy") as stored:
         text = (stored.metadata() or {}).get(_METADATA_KEY)
@@ -99,12 +95,17 @@ def _read(path: Path) -> ModelContents:
     checksum = facts.pop("sha256")
     if checksum != _checksum(facts, tensors):
         raise AtlasReplayError(f"{path} is damaged: its checksum does not match. {_REMEDY}")
+    spec = ModelSpec.from_json(facts["spec"]) if facts["format_version"] > 1 else FORMAT_1_SPEC
     prototypes = {
-        entry["name"]: Prototype(channels=from_bytes(tensors.pop(f"prototypes/{index}")), **entry)
+        entry["name"]: Prototype(
+            channels=from_bytes(tensors.pop(f"prototypes/{index}")), grid=spec.prototype_grid, **entry
+        )
         for index, entry in enumerate(facts["prototypes"])
     }
     weights = {name.removeprefix("weights/"): array for name, array in tensors.items()}
-    return ModelContents(weights, prototypes, facts["thresholds"], facts["history"], checksum)
+    return ModelContents(
+        spec, weights, prototypes, facts["thresholds"], facts["history"], checksum, facts["format_version"]
+    )
 
 
 def _compact(array: np.ndarray) -> np.ndarray:

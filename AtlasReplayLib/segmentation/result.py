@@ -1,19 +1,35 @@
 """What segmenting one scan gives."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import SimpleITK as sitk
 
+from AtlasReplayLib.export.label_maps import label_map
+from AtlasReplayLib.export.outputs import write_result
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.segments import Segmentation
+from AtlasReplayLib.segmentation.measurements import Measurements, measure
+from AtlasReplayLib.segmentation.warping import Warp
 
-@dataclass(frozen=True)
+if TYPE_CHECKING:
+    from AtlasReplayLib.segmentation.locating import TissueEstimate
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """A prototype's mask on a scan, with how it got there and how far to trust it."""
 
-    mask: sitk.Image
-    """uint8 on the scan's grid: 1 is the gland; with zones, 1 is peripheral and 2 is transition."""
-    transform: sitk.Transform
+    scan: Scan = field(repr=False)
+    segmentation: Segmentation = field(repr=False)
+    transform: sitk.Transform = field(repr=False)
     """From scan points to prototype points (LPS, mm), as sitk.Resample takes it."""
+    estimate: "TissueEstimate" = field(repr=False)
+    """The tissue network's view of the gland, to which the prototype was fitted."""
+    fit: Warp = field(repr=False)
+    """The field behind `transform`, on the grid of `estimate`."""
     prototype: str
     coil: str
     """The coil type of the prototype used."""
@@ -21,8 +37,6 @@ class Result:
     """What narrowed the choice: nothing, the user's coil type, the DICOM tags' coil type, or the user's prototype."""
     scores: dict[str, float]
     """NCC after registration, for every prototype of the model."""
-    zones: bool
-    volume_ml: float
     reasons: tuple[str, ...]
     """Why a person should check the mask, in plain sentences."""
     device: str
@@ -33,3 +47,38 @@ class Result:
     @property
     def verdict(self) -> Literal["ok", "review"]:
         return "review" if self.reasons else "ok"
+
+    @property
+    def zones(self) -> bool:
+        return self.segmentation.has_zones
+
+    @property
+    def volume_ml(self) -> float:
+        return self.segmentation.volume_ml(self.segmentation.gland)
+
+    @cached_property
+    def mask(self) -> sitk.Image:
+        """A copy as uint8 on the scan's grid: 1 is the gland; with zones, 1 is peripheral and 2 is transition."""
+        return label_map(self.segmentation, self.segmentation.anatomy, self.scan)
+
+    @cached_property
+    def inverse_transform(self) -> sitk.Transform:
+        """From prototype points to scan points."""
+        return self.fit.inverse()
+
+    def measure(self, *, psa: float | None = None) -> Measurements:
+        """Measure the gland and its zones.
+
+        Args:
+            psa: In ng/mL, for the PSA density.
+        """
+        return measure(self.segmentation, psa=psa)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
+        """Write the mask, a DICOM object, a surface, a picture or the transform, and return the files written.
+
+        Args:
+            path: Its ending chooses the format. The scan is never overwritten.
+            overwrite: Replace an existing file even if it is not an untouched automatic mask of this scan.
+        """
+        return write_result(self, self.scan, path, overwrite=overwrite)

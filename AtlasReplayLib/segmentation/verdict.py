@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import torch
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.registration.networks import FINDINGS, Networks
+from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
 from AtlasReplayLib.registration.sampling import Volume
-from AtlasReplayLib.segmentation.locating import Sighting, inspect
+from AtlasReplayLib.segmentation.locating import TissueEstimate, classify_quality
 from AtlasReplayLib.segmentation.matching import Fit
 
 NO_GLAND = "No prostate was found in this image. Use an axial T2 scan that covers the whole gland."
 PLAUSIBLE_VOLUME_ML = (8.0, 400.0)
 THICKEST_MM = (1.7, 1.7, 6.0)
 
-_BESIDE_AND_BEFORE = (..., slice(11, 17), slice(6, 28), slice(4, 44))  # on LABEL_GRID; the rectum may hold air
+_BESIDE_AND_BEFORE = ((-0.79, 0.79), (-0.71, 0.16), (-0.19, 0.19))  # in diameters; the rectum may hold air
 _SUSPICIONS = {
     "no gland": "The outlined region does not look like a prostate in its usual surroundings.",
     "front and back swapped": "Front and back seem to be swapped. Check the orientation in the file's header.",
@@ -31,7 +31,7 @@ class Signals:
     """Measurements of one result. Those that a model holds a threshold for are better when higher."""
 
     usable: float
-    """The inspector's probability that this is a prostate in a T2 scan."""
+    """The quality classifier's probability that this is a prostate in a T2 scan."""
     suspicion: str
     """Its likeliest other finding."""
     agreement: float
@@ -44,16 +44,16 @@ class Signals:
     """1 minus the gland's largest cross-section on a face of the scan, relative to its largest anywhere."""
 
 
-def measure(networks: Networks, overview: Volume, sighting: Sighting, fit: Fit, similarity: float) -> Signals:
-    findings = inspect(networks, overview, sighting.box)
-    mask, estimate = (fit.gland >= 0.5) * sighting.inside, sighting.view[:, GLAND] * sighting.inside
+def signals_of(networks: Networks, overview: Volume, estimate: TissueEstimate, fit: Fit, similarity: float) -> Signals:
+    findings = classify_quality(networks, overview, estimate.box)
+    mask, tissue = (fit.gland >= 0.5) * estimate.inside, estimate.view[:, GLAND] * estimate.inside
     return Signals(
         usable=float(findings[0]),
-        suspicion=FINDINGS[1 + int(findings[1:].argmax())],
-        agreement=float(2 * (mask * estimate).sum() / (mask.sum() + estimate.sum()).clamp(min=1)),
+        suspicion=networks.spec.findings[1 + int(findings[1:].argmax())],
+        agreement=float(2 * (mask * tissue).sum() / (mask.sum() + tissue.sum()).clamp(min=1)),
         similarity=similarity,
-        surroundings=1 - float(sighting.black[_BESIDE_AND_BEFORE].mean()),
-        coverage=1 - _largest_cut(mask[0, 0] > 0.5, sighting.inside[0, 0] > 0.5),
+        surroundings=1 - float(estimate.black[estimate.grid.within(*_BESIDE_AND_BEFORE)].mean()),
+        coverage=1 - _largest_cut(mask[0, 0] > 0.5, estimate.inside[0, 0] > 0.5),
     )
 
 
@@ -62,7 +62,7 @@ def reasons_for_review(signals: Signals, thresholds: Mapping[str, float]) -> lis
     if signals.usable < thresholds["usable"] / 4 and signals.suspicion == "no gland":
         raise AtlasReplayError(NO_GLAND)
     sentences = {
-        "usable": _SUSPICIONS[signals.suspicion],
+        "usable": _SUSPICIONS.get(signals.suspicion, _SUSPICIONS["no gland"]),
         "agreement": "The gland's edge is unclear or its shape is unusual, so the outline may be off.",
         "similarity": "The scan is unlike every prototype of this model.",
         "surroundings": "Much of the tissue around the gland is black, as on an ADC map or a masked image.",

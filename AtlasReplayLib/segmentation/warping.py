@@ -1,67 +1,81 @@
-"""From a field on the working grid to a transform and a mask in patient space."""
+"""From a field on the working grid to transforms and segments in patient space."""
 
-from itertools import product
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.imaging.grid import Frame
-from AtlasReplayLib.names import GLAND_LABEL, PERIPHERAL_LABEL, TRANSITION_LABEL
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.upright import ScanAxes
+from AtlasReplayLib.masks.segments import Segment
+from AtlasReplayLib.masks.terminology import GLAND, PERIPHERAL, TRANSITION
+
+_NEWTON_STEPS = 30
 
 
-def patient_transform(
-    field_voxels: np.ndarray, frame: Frame, centre_mm: np.ndarray, extent_mm: np.ndarray, scale: float
-) -> sitk.CompositeTransform:
-    """Return the transform from scan points to prototype points (LPS, mm).
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Points are displaced within a box of the scan, and the box is then laid on the prototype's."""
 
-    `field_voxels` is (3, z, y, x) over a box with this centre and extent in `frame`. Points are displaced
-    within the scan, and then the box is laid on the prototype's, which is `scale` times as large.
-    """
-    spacing_mm = extent_mm / field_voxels.shape[:0:-1]
-    displacements_mm = (np.moveaxis(field_voxels[::-1], 0, -1) * spacing_mm) @ frame.axes_lps.T
-    field = box_image(displacements_mm.astype(np.float64), frame, centre_mm, extent_mm)
-    matrix = scale * np.linalg.inv(frame.axes_lps)
-    placing = sitk.AffineTransform(matrix.ravel().tolist(), (-matrix @ frame.to_patient(centre_mm)).tolist())
-    return sitk.CompositeTransform([placing, sitk.DisplacementFieldTransform(field)])
+    field_voxels: np.ndarray
+    """(3, z, y, x), as registration.fields describes."""
+    axes: ScanAxes
+    centre_mm: np.ndarray
+    extent_mm: np.ndarray
+    scale: float
+    """The prototype's diameter over the gland's."""
+
+    def transform(self) -> sitk.CompositeTransform:
+        """From scan points to prototype points (LPS, mm)."""
+        return sitk.CompositeTransform([self._placing(), self._displacing(self.field_voxels)])
+
+    def inverse(self) -> sitk.CompositeTransform:
+        """From prototype points to scan points, by damped Newton steps on a grid twice as fine."""
+        from scipy import ndimage
+
+        def at(channels: np.ndarray, points: np.ndarray) -> np.ndarray:
+            return np.stack([ndimage.map_coordinates(each, points.T, order=1, mode="nearest") for each in channels], 1)
+
+        fine_shape = tuple(2 * count for count in self.field_voxels.shape[1:])
+        targets = np.indices(fine_shape).reshape(3, -1).T / 2 - 0.25
+        slopes = np.stack([slope for component in self.field_voxels for slope in np.gradient(component)])
+        points, open_rows = targets.copy(), np.arange(len(targets))
+        for _ in range(_NEWTON_STEPS):
+            misses = points[open_rows] + at(self.field_voxels, points[open_rows]) - targets[open_rows]
+            is_open = np.abs(misses).max(axis=1) > 0.01
+            open_rows, misses = open_rows[is_open], misses[is_open]
+            jacobians = np.eye(3) * 1.02 + at(slopes, points[open_rows]).reshape(-1, 3, 3)
+            steps = np.linalg.solve(jacobians, misses[..., None])[..., 0]
+            points[open_rows] -= 0.8 * steps / np.abs(steps).max(axis=1, keepdims=True, initial=1)
+        field = 2 * (points - targets).T.reshape(3, *fine_shape)
+        return sitk.CompositeTransform([self._displacing(field), self._placing().GetInverse()])
+
+    def image(self, voxels: np.ndarray) -> sitk.Image:
+        """Return (z, y, x) values, or vectors, over the box as an image in patient space."""
+        return self.axes.box_image(voxels, self.centre_mm, self.extent_mm)
+
+    def _placing(self) -> sitk.AffineTransform:
+        matrix = self.scale * np.linalg.inv(self.axes.axes_lps)
+        return sitk.AffineTransform(matrix.ravel().tolist(), (-matrix @ self.axes.to_patient(self.centre_mm)).tolist())
+
+    def _displacing(self, field_voxels: np.ndarray) -> sitk.DisplacementFieldTransform:
+        spacing_mm = self.extent_mm / field_voxels.shape[:0:-1]
+        displacements_mm = (np.moveaxis(field_voxels[::-1], 0, -1) * spacing_mm) @ self.axes.axes_lps.T
+        return sitk.DisplacementFieldTransform(self.image(displacements_mm.astype(np.float64)))
 
 
-def box_image(voxels: np.ndarray, frame: Frame, centre_mm: np.ndarray, extent_mm: np.ndarray) -> sitk.Image:
-    """Return (z, y, x) values, or vectors, over a box in `frame` as an image in patient space."""
-    image = sitk.GetImageFromArray(voxels, isVector=voxels.ndim > 3)
-    spacing_mm = extent_mm / np.array(image.GetSize())
-    image.SetSpacing(spacing_mm.tolist())
-    image.SetDirection(frame.axes_lps.ravel().tolist())
-    image.SetOrigin(frame.to_patient(centre_mm - (extent_mm - spacing_mm) / 2).tolist())
-    return image
-
-
-def warped_labels(
-    prototype: Prototype, transform: sitk.Transform, scan: sitk.Image, corners_lps_mm: np.ndarray, *, zones: bool
-) -> tuple[sitk.Image, int]:
-    """Return the prototype's labels on the scan's grid, and their voxel count.
+def warped_segments(
+    prototype: Prototype, transform: sitk.Transform, scan: Geometry, corners_lps_mm: np.ndarray, *, zones: bool
+) -> tuple[Segment, ...]:
+    """Return the prototype's gland or zones on the scan's grid.
 
     Only the cuboid around `corners_lps_mm` is resampled, so a wide field of view costs nothing.
     """
-    indices = np.array([scan.TransformPhysicalPointToContinuousIndex(corner) for corner in corners_lps_mm.tolist()])
-    size = np.array(scan.GetSize())
-    start = np.floor(indices.min(axis=0)).clip(0, size - 1).astype(int)
-    stop = (np.ceil(indices.max(axis=0)) + 1).clip(start + 1, size).astype(int)
-    region = sitk.RegionOfInterest(scan, (stop - start).tolist(), start.tolist())
-
-    def resampled(probabilities: sitk.Image) -> np.ndarray:
-        return sitk.GetArrayFromImage(sitk.Resample(probabilities, region, transform))
-
-    gland = resampled(prototype.mask)
-    inner: int | np.ndarray = GLAND_LABEL
+    start, box = scan.box_around(corners_lps_mm)
+    gland = box.sample(prototype.mask, transform)
+    parts = {GLAND: gland >= 0.5}
     if zones:
-        inner = np.where(resampled(prototype.peripheral_mask) > gland / 2, PERIPHERAL_LABEL, TRANSITION_LABEL)
-    labels = np.where(gland >= 0.5, inner, 0).astype(np.uint8)
-    mask = sitk.Image(scan.GetSize(), sitk.sitkUInt8)
-    mask.CopyInformation(scan)
-    mask[tuple(map(slice, start.tolist(), stop.tolist()))] = sitk.GetImageFromArray(labels)
-    return mask, int(np.count_nonzero(labels))
-
-
-def corners(low_mm: np.ndarray, high_mm: np.ndarray) -> np.ndarray:
-    return np.array(list(product(*zip(low_mm, high_mm, strict=True))))
+        is_peripheral = box.sample(prototype.peripheral_mask, transform) > gland / 2
+        parts = {PERIPHERAL: parts[GLAND] & is_peripheral, TRANSITION: parts[GLAND] & ~is_peripheral}
+    return tuple(Segment.cropped(structure, inside, start, "automatic") for structure, inside in parts.items())

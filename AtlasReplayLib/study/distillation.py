@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +27,7 @@ class Ilt(Sequential):
 
     def begin(self, task: Task) -> None:
         super().begin(task)
-        self._teachers = [Networks.with_weights(self.networks.weights()).for_inference()] if task.earlier else []
+        self._teachers = [deepcopy(self.networks).for_inference()] if task.earlier else []
 
     def loss(self, step: int, device: torch.device) -> Tensor:
         with _watching(self.networks) as student:
@@ -55,7 +56,9 @@ class Bic(Ilt, Rehearsal):
         if not task.earlier:
             return
         samples = [
-            tissue_sample(site[0]) for site in (*task.earlier, *task.sites) for _ in range(_BIAS_SAMPLES_PER_SITE)
+            tissue_sample(site[0], self.networks.spec)
+            for site in (*task.earlier, *task.sites)
+            for _ in range(_BIAS_SAMPLES_PER_SITE)
         ]
         logits = torch.cat([self.networks.tissue(s.features)[0, 0][s.weights[0, 0] > 0] for s in samples])
         scale, offset = bias_correction(logits, torch.cat([s.truth[0, 0][s.weights[0, 0] > 0] for s in samples]))

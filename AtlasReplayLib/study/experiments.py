@@ -1,4 +1,4 @@
-"""The paper's experiments. Each writes its tables and plots into the bench's folder, and returns its main table."""
+"""The paper's experiments. Each writes its tables and plots into the study's folder, and returns its main table."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,99 +6,99 @@ from functools import partial
 import numpy as np
 
 from AtlasReplayLib.study import plots
-from AtlasReplayLib.study.bench import Bench, Stage
 from AtlasReplayLib.study.methods import METHODS, Baseline, Method, Product
-from AtlasReplayLib.study.metrics import Scores, backward_transfer, forward_transfer, paired_gap
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
-from AtlasReplayLib.study.tables import Table, written
+from AtlasReplayLib.study.result_tables import Table, written
+from AtlasReplayLib.study.setup import Stage, Study
+from AtlasReplayLib.study.transfer import Scores, backward_transfer, forward_transfer, paired_gap
 
 _LAMBDAS = (0.4, 1.1, 1.7, 2.2)
 # At this loss's scale the paper's lambdas hold the weights weakly, EWC's not at all, so larger ones are tried too.
 _LARGER_LAMBDAS = {"ewc": (1_000, 100_000), "rwalk": (100,)}
 
 
-def continual(bench: Bench, names: Sequence[str]) -> Table:
+def continual(study: Study, names: Sequence[str]) -> Table:
     """Table 2, and figures 6 and 7."""
     methods = [METHODS[name] for name in names]
-    rows = [_summary_row(bench, method) for method in methods]
+    rows = [_summary_row(study, method) for method in methods]
     if Product.name in names:
-        rows = [row | _against_default(bench, method) for row, method in zip(rows, methods, strict=True)]
-    table = written(rows, bench.folder / "summary.csv")
+        rows = [row | _against_default(study, method) for row, method in zip(rows, methods, strict=True)]
+    table = written(rows, study.folder / "summary.csv")
     plots.radar(
-        {method.name: _matrix(bench, method)[-1] for method in methods}, bench.names, bench.folder / "radar.png"
+        {method.name: _matrix(study, method)[-1] for method in methods}, study.names, study.folder / "radar.png"
     )
-    site = len(bench.sites) // 2 if len(bench.sites) > 2 else 0
-    shown = bench.test_scans(site)[0]
+    site = len(study.sites) // 2 if len(study.sites) > 2 else 0
+    shown = study.test_scans(site)[0]
     masks = {
-        method.name: [method.segmenter(bench, stages)(shown.scan, site) for stages in _growing(bench)]
+        method.name: [method.segmenter(study, stages)(shown.scan.image, site) for stages in _growing(study)]
         for method in methods
     }
-    plots.masks_over_time(shown, masks, bench.names, bench.folder / "masks-over-time.png")
+    plots.masks_over_time(shown, masks, study.names, study.folder / "masks-over-time.png")
     return table
 
 
-def prototypes(bench: Bench) -> Table:
+def prototypes(study: Study) -> Table:
     """Figure 8: each model is made to use each prototype on each site."""
-    last = _growing(bench)[-1]
+    last = _growing(study)[-1]
     models = {
         "atlas-replay-paper": (METHODS["atlas-replay-paper"], last),
         "atlas-replay": (Product(), last),
         # Its prototypes are plain averages. Those that fine-tuning adds borrow their shape, and so differ less.
-        "atlas-replay, joint": (Product(), [bench.all_sites]),
+        "atlas-replay, joint": (Product(), [study.all_sites]),
     }
     scores = {
-        title: {name: method.scores(bench, stages, site) for site, name in enumerate(bench.names)}
+        title: {name: method.scores(study, stages, site) for site, name in enumerate(study.names)}
         for title, (method, stages) in models.items()
     }
-    return _by_site(bench, scores, ("method", "prototype"), "prototypes")
+    return _by_site(study, scores, ("method", "prototype"), "prototypes")
 
 
-def loss(bench: Bench) -> Table:
+def loss(study: Study) -> Table:
     """Table 4: the paper's loss with three weights of cross-entropy, beside a U-Net, all trained on every site."""
     methods = [Baseline(f"cross-entropy-{weight}", partial(PaperAtlas, weight)) for weight in (0, 1, 2)]
     named = {**{method.name: method for method in methods}, "u-net": METHODS["sequential"], Product.name: Product()}
-    scores = {name: method.scores(bench, [bench.all_sites]) for name, method in named.items()}
-    return _by_site(bench, {"all sites": scores}, ("trained_on", "method"), "loss")
+    scores = {name: method.scores(study, [study.all_sites]) for name, method in named.items()}
+    return _by_site(study, {"all sites": scores}, ("trained_on", "method"), "loss")
 
 
-def one_site(bench: Bench) -> Table:
+def one_site(study: Study) -> Table:
     """Figure 9: trained on one site and tested on all."""
     methods = {"u-net": "sequential", "atlas-replay-paper": "atlas-replay-paper", "atlas-replay": "atlas-replay"}
     scores = {
-        title: {name: METHODS[method].alone(bench, site) for site, name in enumerate(bench.names)}
+        title: {name: METHODS[method].alone(study, site) for site, name in enumerate(study.names)}
         for title, method in methods.items()
     }
-    return _by_site(bench, scores, ("method", "trained_on"), "one-site")
+    return _by_site(study, scores, ("method", "trained_on"), "one-site")
 
 
-def lambdas(bench: Bench) -> Table:
+def lambdas(study: Study) -> Table:
     """Table 5."""
     rows = []
     for name, learner, published in (("ewc", Ewc, 2.2), ("rwalk", RWalk, 1.7)):
         for strength in (*_LAMBDAS, *_LARGER_LAMBDAS[name]):
             title = name if strength == published else f"{name}-{strength}"
             method = Baseline(title, partial(learner, strength), begins_as=name)
-            rows.append(_summary_row(bench, method) | {"method": name, "lambda": strength})
-    return written(rows, bench.folder / "lambdas.csv")
+            rows.append(_summary_row(study, method) | {"method": name, "lambda": strength})
+    return written(rows, study.folder / "lambdas.csv")
 
 
-def _growing(bench: Bench) -> list[list[Stage]]:
+def _growing(study: Study) -> list[list[Stage]]:
     """Return the stages that have been learned at each point in time."""
-    return [[(site,) for site in range(last + 1)] for last in range(len(bench.sites))]
+    return [[(site,) for site in range(last + 1)] for last in range(len(study.sites))]
 
 
-def _matrix(bench: Bench, method: Method) -> np.ndarray:
-    return np.array([[np.mean(site) for site in method.scores(bench, stages)] for stages in _growing(bench)])
+def _matrix(study: Study, method: Method) -> np.ndarray:
+    return np.array([[np.mean(site) for site in method.scores(study, stages)] for stages in _growing(study)])
 
 
-def _summary_row(bench: Bench, method: Method) -> dict[str, object]:
-    dice = _matrix(bench, method)
+def _summary_row(study: Study, method: Method) -> dict[str, object]:
+    dice = _matrix(study, method)
     rows = [
-        {"after": name, **dict(zip(bench.names, row, strict=True))} for name, row in zip(bench.names, dice, strict=True)
+        {"after": name, **dict(zip(study.names, row, strict=True))} for name, row in zip(study.names, dice, strict=True)
     ]
-    written(rows, bench.folder / f"dice-{method.name}.csv")
-    alone = [float(np.mean(method.alone(bench, site)[site])) for site in range(1, len(dice))]
+    written(rows, study.folder / f"dice-{method.name}.csv")
+    alone = [float(np.mean(method.alone(study, site)[site])) for site in range(1, len(dice))]
     row: dict[str, object] = {"method": method.name}
     for name, values in {
         "dice": dice[-1],
@@ -109,18 +109,18 @@ def _summary_row(bench: Bench, method: Method) -> dict[str, object]:
     return row
 
 
-def _against_default(bench: Bench, method: Method) -> dict[str, object]:
-    gap, error = paired_gap(*(one.scores(bench, _growing(bench)[-1]) for one in (method, Product())))
+def _against_default(study: Study, method: Method) -> dict[str, object]:
+    gap, error = paired_gap(*(one.scores(study, _growing(study)[-1]) for one in (method, Product())))
     return {"gap": gap, "gap_se": error}
 
 
-def _by_site(bench: Bench, scores: dict[str, dict[str, Scores]], headings: tuple[str, str], stem: str) -> Table:
+def _by_site(study: Study, scores: dict[str, dict[str, Scores]], headings: tuple[str, str], stem: str) -> Table:
     """`headings` say what the outer and the inner keys of `scores` are."""
     rows: Table = []
     for group, members in scores.items():
         for name, sites in members.items():
             means = [np.mean(site) for site in sites]
-            cells = zip([*headings, *bench.names, "mean"], [group, name, *means, np.mean(means)], strict=True)
+            cells = zip([*headings, *study.names, "mean"], [group, name, *means, np.mean(means)], strict=True)
             rows.append(dict(cells))
-    plots.dots_by_site(scores, bench.names, headings[1].replace("_", " "), bench.folder / f"{stem}.png")
-    return written(rows, bench.folder / f"{stem}.csv")
+    plots.dots_by_site(scores, study.names, headings[1].replace("_", " "), study.folder / f"{stem}.png")
+    return written(rows, study.folder / f"{stem}.csv")

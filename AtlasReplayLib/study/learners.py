@@ -12,8 +12,9 @@ from AtlasReplayLib.learning.objective import AtlasObjective, Groups, site_group
 from AtlasReplayLib.learning.samples import Sample
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
-from AtlasReplayLib.registration.sampling import LABEL_GRID, Volume
+from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.segmentation.locating import find_gland
+from AtlasReplayLib.spec import DEFAULT_SPEC
 
 KEPT_SCANS = 7
 
@@ -42,7 +43,7 @@ class Sequential(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.networks = Networks()
+        self.networks = Networks(DEFAULT_SPEC)
 
     def groups(self, task: Task) -> Groups:
         return site_groups(task.sites)
@@ -59,8 +60,8 @@ class Sequential(nn.Module):
 
     def gland(self, scan: Volume, prototype: Prototype) -> Volume | None:
         """Return the gland's probability. Only a registration method uses the site's `prototype`."""
-        sighting = find_gland(self.networks, scan, scan.coarse())
-        return LABEL_GRID.volume(sighting.view[0, GLAND], sighting.box) if sighting else None
+        estimate = find_gland(self.networks, scan, scan.coarse(DEFAULT_SPEC.overview_spacing_mm))
+        return estimate.box.volume(estimate.view[0, GLAND], estimate.grid) if estimate else None
 
 
 class Rehearsal(Sequential):

@@ -10,24 +10,23 @@ import SimpleITK as sitk
 import torch
 from safetensors.torch import load_file, save
 
-from AtlasReplayLib.files import atomic_path, remove
-from AtlasReplayLib.imaging.grid import upright
+from AtlasReplayLib.files import remove, write_file
+from AtlasReplayLib.imaging.upright import upright
 from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
 from AtlasReplayLib.learning.finetuning import finetune
 from AtlasReplayLib.learning.loop import fit
-from AtlasReplayLib.registration.device import Runner
+from AtlasReplayLib.registration.device import DeviceRunner
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.segmentation.model import Model
 from AtlasReplayLib.segmentation.model_file import read_model
-from AtlasReplayLib.segmentation.warping import box_image
-from AtlasReplayLib.study.bench import Bench, Stage
 from AtlasReplayLib.study.distillation import Bic, Ilt
 from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
-from AtlasReplayLib.study.metrics import Scores
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
+from AtlasReplayLib.study.setup import Stage, Study
+from AtlasReplayLib.study.transfer import Scores
 
 Segment = Callable[[sitk.Image, int], sitk.Image]
 """From a scan and its site to a mask, which is empty where no gland is found."""
@@ -37,30 +36,31 @@ class Method(ABC):
     name: str
 
     @abstractmethod
-    def learn(self, bench: Bench, stages: Sequence[Stage]) -> Path:
+    def learn(self, study: Study, stages: Sequence[Stage]) -> Path:
         """Return the file of the model that has learned these stages in turn, training only what is missing."""
 
     @abstractmethod
-    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
+    def segmenter(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
         """`prototype` is the site whose prototype is to be used on every scan."""
 
-    def path(self, bench: Bench, stages: Sequence[Stage]) -> Path:
+    def path(self, study: Study, stages: Sequence[Stage]) -> Path:
         """Return the name under which the model of these stages and its scores are kept."""
-        return bench.model_path(self.name, stages)
+        return study.model_path(self.name, stages)
 
-    def alone(self, bench: Bench, site: int) -> Scores:
+    def alone(self, study: Study, site: int) -> Scores:
         """Return the scores of the model that has learned one site only."""
-        return self.scores(bench, [(site,)])
+        return self.scores(study, [(site,)])
 
-    def scores(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Scores:
+    def scores(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Scores:
         def compute() -> Scores:
-            segment = self.segmenter(bench, stages, prototype)
+            segment = self.segmenter(study, stages, prototype)
             return [
-                [gland_dice(segment(one.scan, site), one) for one in bench.test_scans(site)] for site in bench.all_sites
+                [gland_dice(segment(one.scan.image, site), one.gland) for one in study.test_scans(site)]
+                for site in study.all_sites
             ]
 
         suffix = "" if prototype is None else f"_prototype-{prototype + 1}"
-        return bench.remembered(self.path(bench, stages).stem + suffix, compute)
+        return study.remembered(self.path(study, stages).stem + suffix, compute)
 
 
 class Product(Method):
@@ -68,19 +68,19 @@ class Product(Method):
 
     name = "atlas-replay"
 
-    def learn(self, bench: Bench, stages: Sequence[Stage]) -> Path:
+    def learn(self, study: Study, stages: Sequence[Stage]) -> Path:
         if len(stages) == 1:
-            return bench.first_model(stages[0])
-        path = self.path(bench, stages)
+            return study.first_model(stages[0])
+        path = self.path(study, stages)
         if not path.exists():
-            (site,), parent, steps = stages[-1], self.learn(bench, stages[:-1]), bench.later_schedule.steps
-            name = bench.prototypes[site].name
-            finetune(bench.cohorts[site], path, model=parent, name=name, steps=steps, **bench.learning_options(path))
+            (site,), parent, steps = stages[-1], self.learn(study, stages[:-1]), study.later_schedule.steps
+            name = study.prototypes[site].name
+            finetune(study.cohorts[site], path, model=parent, name=name, steps=steps, **study.learning_options(path))
         return path
 
-    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
-        model = Model.load(self.learn(bench, stages), device=bench.device)
-        name = None if prototype is None else bench.prototypes[prototype].name
+    def segmenter(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
+        model = Model.load(self.learn(study, stages), device=study.device)
+        name = None if prototype is None else study.prototypes[prototype].name
         return lambda scan, site: mask_or_empty(model, scan, name)
 
 
@@ -91,68 +91,64 @@ class Baseline(Method):
     begins_as: str | None = None
     """The method that has the same first stage."""
 
-    def path(self, bench: Bench, stages: Sequence[Stage]) -> Path:
-        return bench.model_path(self.begins_as if self.begins_as and len(stages) == 1 else self.name, stages)
+    def path(self, study: Study, stages: Sequence[Stage]) -> Path:
+        return study.model_path(self.begins_as if self.begins_as and len(stages) == 1 else self.name, stages)
 
-    def learn(self, bench: Bench, stages: Sequence[Stage]) -> Path:
-        path = self.path(bench, stages)
+    def learn(self, study: Study, stages: Sequence[Stage]) -> Path:
+        path = self.path(study, stages)
         if not path.exists():
             checkpoint = Checkpoint(path.with_suffix(".checkpoint"))
-            learner = Runner(bench.device).run(partial(self._trained, bench, stages, checkpoint))
-            with atomic_path(path) as target:
-                target.write_bytes(save({name: tensor.contiguous() for name, tensor in learner.state_dict().items()}))
+            learner = DeviceRunner(study.device).run(partial(self._trained, study, stages, checkpoint))
+            write_file(path, save({name: tensor.contiguous() for name, tensor in learner.state_dict().items()}))
             remove(checkpoint.path)
         return path
 
-    def alone(self, bench: Bench, site: int) -> Scores:
+    def alone(self, study: Study, site: int) -> Scores:
         # With one task there is nothing to remember, so all U-Net methods are the same.
         plain = self if isinstance(self.make(), PaperAtlas) else METHODS["sequential"]
-        return plain.scores(bench, [(site,)])
+        return plain.scores(study, [(site,)])
 
-    def segmenter(self, bench: Bench, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
-        learner = self._loaded(bench, stages).eval()
+    def segmenter(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
+        learner = self._loaded(study, stages).eval()
 
         @torch.no_grad()
         def segment(scan: sitk.Image, site: int) -> sitk.Image:
             prepared = upright(scan)
             volume = Volume.centred(torch.from_numpy(prepared.voxels)[None], prepared.extent_mm)
-            gland = learner.gland(volume, bench.prototypes[site if prototype is None else prototype])
+            gland = learner.gland(volume, study.prototypes[site if prototype is None else prototype])
             if gland is None:
                 return scan != scan
-            placed = box_image(
-                gland.voxels[0].numpy(), prepared.frame, gland.centre_mm.numpy(), gland.extent_mm.numpy()
-            )
+            placed = prepared.frame.box_image(gland.voxels[0].numpy(), gland.centre_mm.numpy(), gland.extent_mm.numpy())
             return sitk.Resample(placed, scan) >= 0.5
 
         return segment
 
-    def _loaded(self, bench: Bench, stages: Sequence[Stage]) -> Sequential:
+    def _loaded(self, study: Study, stages: Sequence[Stage]) -> Sequential:
         learner = self.make()
-        learner.load_state_dict(load_file(self.learn(bench, stages)))
+        learner.load_state_dict(load_file(self.learn(study, stages)))
         return learner
 
     def _trained(
-        self, bench: Bench, stages: Sequence[Stage], checkpoint: Checkpoint, device: torch.device
+        self, study: Study, stages: Sequence[Stage], checkpoint: Checkpoint, device: torch.device
     ) -> Sequential:
         *earlier, stage = stages
         task = Task(
-            sites=[bench.sites[site].cases for site in stage],
-            prototypes=bench.prototypes_of(stage),
-            earlier=[bench.sites[site].cases for sites in earlier for site in sites],
+            sites=[study.sites[site].cases for site in stage],
+            prototypes=study.prototypes_of(stage),
+            earlier=[study.sites[site].cases for sites in earlier for site in sites],
         )
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(bench.seed)
-            learner = self._loaded(bench, earlier) if earlier else self.make()
+            torch.manual_seed(study.seed)
+            learner = self._loaded(study, earlier) if earlier else self.make()
             learner.begin(task)
             if earlier or not learner.shares_first_stage:
-                schedule = bench.later_schedule if earlier else bench.first_schedule
-                progress = bench.progress_of(checkpoint.path)
+                schedule = study.later_schedule if earlier else study.first_schedule
+                progress = study.progress_of(checkpoint.path)
                 fit(learner, type(learner).loss, schedule, device=device, checkpoint=checkpoint, progress=progress)
             else:
-                learner.networks.load_state_dict(
-                    Networks.with_weights(read_model(bench.first_model(stage)).weights).state_dict()
-                )
-            torch.manual_seed(bench.seed)
+                first = read_model(study.first_model(stage))
+                learner.networks.load_state_dict(Networks.with_weights(first.spec, first.weights).state_dict())
+            torch.manual_seed(study.seed)
             learner.cpu().eval().end(task)
         return learner
 

@@ -88,7 +88,7 @@ class RWalk(_Anchored):
         super().begin(task)
         if not task.earlier:
             # It repeats the shared first stage step for step, so that it starts from the same weights.
-            self.objective = training_objective(task.sites, task.prototypes)
+            self.objective = training_objective(task.sites, task.prototypes, self.networks.spec)
 
     def observe(self, place: slice, weights: Tensor, gradient: Tensor) -> None:
         moved = weights - self.last_weights[place]

@@ -9,9 +9,9 @@ import numpy as np
 import SimpleITK as sitk
 from matplotlib.figure import Figure
 
-from AtlasReplayLib.files import atomic_path
 from AtlasReplayLib.learning.cohort.cohort import LabelledScan
-from AtlasReplayLib.study.metrics import Scores
+from AtlasReplayLib.learning.comparison import write_figure
+from AtlasReplayLib.study.transfer import Scores
 
 _HALF_VIEW_MM = 45
 
@@ -21,8 +21,7 @@ def figure_for(path: Path, inches: tuple[float, float]) -> Iterator[Figure]:
     with matplotlib.rc_context({"text.parse_math": False}):  # a site's name stays text
         figure = Figure(figsize=inches, layout="constrained")
         yield figure
-        with atomic_path(path) as partial:
-            figure.savefig(partial, dpi=100)
+        write_figure(figure, path)
 
 
 def radar(dice: Mapping[str, np.ndarray], sites: Sequence[str], path: Path) -> None:
@@ -64,9 +63,9 @@ def masks_over_time(
     labelled: LabelledScan, masks: Mapping[str, Sequence[sitk.Image]], stages: Sequence[str], path: Path
 ) -> None:
     """One scan's widest slice, with each method's mask after each stage."""
-    scan, truth = _axial(labelled.scan), _axial(labelled.labels) > 0
+    scan, truth = _axial(labelled.scan.image), _axial(labelled.gland) > 0
     level = int(truth.sum(axis=(1, 2)).argmax())
-    reach = _HALF_VIEW_MM / np.array(sitk.DICOMOrient(labelled.scan, "LPS").GetSpacing()[1::-1])
+    reach = _HALF_VIEW_MM / np.array(sitk.DICOMOrient(labelled.scan.image, "LPS").GetSpacing()[1::-1])
     (top, left), (bottom, right) = (np.argwhere(truth[level]).mean(axis=0) + side * reach for side in (-1, 1))
     with figure_for(path, (max(5, 1.6 * len(masks)), 1.6 * len(stages) + 0.7)) as figure:
         figure.suptitle("Reference in green, method in orange", fontsize=10)

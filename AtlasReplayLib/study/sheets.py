@@ -8,14 +8,14 @@ import numpy as np
 
 from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS, likenesses
 from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.batch.table import read_table
+from AtlasReplayLib.csv_tables import read_table
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.reading import explained_reading
-from AtlasReplayLib.learning.prototypes import member, nearest, plain_prototype, private_prototype
+from AtlasReplayLib.files import explained_reading
+from AtlasReplayLib.learning.cohort_prototypes import member, nearest, plain_prototype, private_prototype
 from AtlasReplayLib.names import PROTOTYPE_SCANS
-from AtlasReplayLib.study.bench import Bench
 from AtlasReplayLib.study.plots import figure_for
-from AtlasReplayLib.study.tables import Table, written
+from AtlasReplayLib.study.result_tables import Table, written
+from AtlasReplayLib.study.setup import Study
 
 LETTERS = "ABC"
 _KINDS = ("plain", "private")
@@ -23,17 +23,17 @@ _SHEETS_PER_KIND_AND_SITE = 5
 _KEY = "sheets"
 
 
-def write_sheets(bench: Bench) -> Table:
+def write_sheets(study: Study) -> Table:
     """Write the sheets, a blank form and the hidden key. Return the automatic check's score on the same sheets."""
-    for name, site in zip(bench.names, bench.sites, strict=True):
+    for name, site in zip(study.names, study.sites, strict=True):
         if len(site.cases) < FEWEST_MEMBERS + 2:
             raise AtlasReplayError(f"Sheets need {FEWEST_MEMBERS + 2} training scans of {name}. Add some.")
-    key = bench.remembered(_KEY, lambda: _drawn_sheets(bench))
-    form = bench.folder / "sheets" / "answers.csv"
+    key = study.remembered(_KEY, lambda: _drawn_sheets(study))
+    form = study.folder / "sheets" / "answers.csv"
     if not form.exists():
         written([{"sheet": number, "answer": ""} for number in sorted(map(int, key))], form)
     return written(
-        _scored("automatic", key, {n: sheet["automatic"] for n, sheet in key.items()}), bench.folder / "privacy.csv"
+        _scored("automatic", key, {n: sheet["automatic"] for n, sheet in key.items()}), study.folder / "privacy.csv"
     )
 
 
@@ -89,23 +89,23 @@ def dealt(case_count: int, random: np.random.Generator) -> tuple[list[int], list
     return order[2 : 2 + PROTOTYPE_SCANS], random.permutation(order[:3]).tolist()
 
 
-def _drawn_sheets(bench: Bench) -> dict[str, dict[str, str]]:
-    random = np.random.default_rng(bench.seed)
-    wanted = list(product(zip(bench.sites, bench.prototypes, strict=True), _KINDS)) * _SHEETS_PER_KIND_AND_SITE
-    (bench.folder / "sheets").mkdir(exist_ok=True)
+def _drawn_sheets(study: Study) -> dict[str, dict[str, str]]:
+    random = np.random.default_rng(study.seed)
+    wanted = list(product(zip(study.sites, study.prototypes, strict=True), _KINDS)) * _SHEETS_PER_KIND_AND_SITE
+    (study.folder / "sheets").mkdir(exist_ok=True)
     key = {}
     for number, place in enumerate(random.permutation(len(wanted)), 1):
         (site, own), kind = wanted[place]
         members, shown = dealt(len(site.cases), random)
-        prototype = plain_prototype(own.name, own.coil, [site.cases[index] for index in members])
+        prototype = plain_prototype(own.name, own.coil, [site.cases[index] for index in members], own.grid)
         if kind == "private":
-            donor = nearest(prototype, [other for other in bench.prototypes if other is not own])
+            donor = nearest(prototype, [other for other in study.prototypes if other is not own])
             prototype = private_prototype(prototype, donor)
-        scans = [member(site.cases[index]) for index in shown]
-        _draw(prototype, scans, bench.folder / "sheets" / f"sheet-{number}.png")
-        picked = likenesses(prototype.channels, prototype.diameter_mm, scans)[:, 0].argmax()
+        scans = [member(site.cases[index], own.grid) for index in shown]
+        _draw(prototype, scans, study.folder / "sheets" / f"sheet-{number}.png")
+        picked = likenesses(prototype, scans)[:, 0].argmax()
         key[str(number)] = {"kind": kind, "member": LETTERS[shown.index(members[0])], "automatic": LETTERS[picked]}
-        bench.progress("Drawing sheets", number, len(wanted))
+        study.progress("Drawing sheets", number, len(wanted))
     return key
 
 

@@ -1,45 +1,171 @@
 """What the worker can be asked to do. Each job takes a progress function, then the request's fields."""
 
+import io
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import SimpleITK as sitk
+
+import AtlasReplayLib as library
+from AtlasReplayLib.atlas.prototype import Prototype
+from AtlasReplayLib.batch.output_folder import Layout
+from AtlasReplayLib.cli.main import main
+from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.export.endings import DICOM_ENDINGS, TRANSFORM_ENDINGS, output_ending
+from AtlasReplayLib.export.picture import draw_picture
+from AtlasReplayLib.imaging.formats import ending_of
+from AtlasReplayLib.imaging.geometry import LPS_TO_RAS
+from AtlasReplayLib.learning.cohort.adding import add_case
+from AtlasReplayLib.learning.history import history_line
+from AtlasReplayLib.masks.mask_files import segmentation_of
+from AtlasReplayLib.masks.segments import Segmentation
+from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.progress import Progress
-from AtlasReplayLib.worker import learning, models, outputs, scans, segmenting
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.segmentation.model_file import read_model, write_model
+from AtlasReplayLib.worker.messages import Message, ModelChoice, SceneVolume
+from AtlasReplayLib.worker.volumes import open_source, to_dicom_scan, to_scan, to_volume
+
+if TYPE_CHECKING:
+    from AtlasReplayLib import Model, Result
+
+# Saved scenes hold these, so the list may only grow.
+_RECORDED = ("verdict", "reasons", "prototype", "coil", "selection", "scores", "zones", "device", "notes", "seconds")
+_FIELD_SPACING_MM = 1.5
+_MOST_FIELD_POINTS = 128
+_THUMBNAIL_BOX = (24, 24, 136, 136)  # the axial panel of 160 pixels, inside its captions
+
+JOBS: dict[str, Callable[..., Any]] = {}
 
 
-def batch(progress: Progress, source: str, folder: str, model: Message, options: Message) -> Message:
-    from AtlasReplayLib.batch.job import Options
-    from AtlasReplayLib.batch.layout import Layout
-    from AtlasReplayLib.batch.running import run_batch
+def job(function: Callable[..., Any]) -> Callable[..., Any]:
+    return JOBS.setdefault(function.__name__, function)
 
-    rows = run_batch(source, folder, Options(**options), model=model["path"], device=model["device"], progress=progress)
+
+@job
+def describe(progress: Progress, path: str | None) -> Message:
+    """Needs no torch, so the panel has its list before the model is loaded."""
+    contents = read_model(path)
+    prototypes = [{"name": p.name, "coil": p.coil, "png": _thumbnail(p)} for p in contents.prototypes.values()]
+    return {"prototypes": prototypes, "lineage": [history_line(entry) for entry in contents.history]}
+
+
+@job
+def copy_model(progress: Progress, source: str | None, target: str) -> str:
+    """Import or export a model. A damaged one is refused, and none is overwritten."""
+    write_model(read_model(source), Path(target))
+    return target
+
+
+@job
+def load(progress: Progress, model: ModelChoice) -> str:
+    return _loaded(model).fingerprint
+
+
+@job
+def read(progress: Progress, source: Message) -> Message:
+    progress("Reading the scan", 0, 0)
+    path = Path(source["path"])
+    name = path.name[: len(path.name) - len(ending_of(path) or "")]
+    return {"volume": to_volume(open_source(source).image, source), "name": name}
+
+
+@job
+def demo(progress: Progress) -> Message:
+    scan, truth = library.demo_scan()
+    return {"volume": to_volume(scan), "truth": sitk.GetArrayFromImage(truth) > 0}
+
+
+@job
+def segment(progress: Progress, volume: SceneVolume, model: ModelChoice, options: Message) -> Message:
+    progress("Loading the model", 0, 2)
+    loaded = _loaded(model)
+    progress("Registering the prototypes", 1, 2)
+    result = loaded.segment(to_scan(volume), **options)
+    record = {name: getattr(result, name) for name in _RECORDED} | {"model": loaded.fingerprint}
+    return {"segmentation": result.segmentation, "record": record}
+
+
+@job
+def deformation(progress: Progress, volume: SceneVolume, model: ModelChoice, record: Message) -> Message:
+    """Return the prototype's image, and displacements in RAS mm from scan points to its points."""
+    result, grid = _repeated(volume, model, record), volume.geometry
+    extent_mm = np.subtract(grid.size, 1) * grid.spacing_mm
+    size = np.ceil(extent_mm / _FIELD_SPACING_MM + 1).clip(2, _MOST_FIELD_POINTS).astype(int)
+    place = (size.tolist(), grid.origin_mm, (extent_mm / (size - 1)).tolist(), grid.direction)
+    field = to_volume(sitk.TransformToDisplacementField(result.transform, sitk.sitkVectorFloat64, *place))
+    displacement = replace(field, voxels=(field.voxels * LPS_TO_RAS).astype(np.float32))
+    return {"displacement": displacement, "prototype": to_volume(_loaded(model).prototypes[result.prototype].image)}
+
+
+@job
+def measure(progress: Progress, segmentation: Segmentation, psa: float | None) -> Message:
+    measured = library.measure(segmentation, psa=psa)
+    return {**measured.as_dict(), "rows": measured.rows(), "sentence": measured.sentence()}
+
+
+@job
+def export(
+    progress: Progress, volume: SceneVolume, segmentation: Segmentation, record: Message, model: ModelChoice, path: str
+) -> list[str]:
+    """The user has agreed to replace `path`. Return the files written."""
+    ending = output_ending(Path(path))
+    if ending in TRANSFORM_ENDINGS:
+        return list(map(str, _repeated(volume, model, record).save(path, overwrite=True)))
+    scan = to_dicom_scan(volume) if ending in DICOM_ENDINGS else to_scan(volume)
+    return list(map(str, library.write_segmentation(segmentation.on_grid(scan.geometry), scan, path, overwrite=True)))
+
+
+@job
+def batch(progress: Progress, source: str, folder: str, model: ModelChoice, options: Message) -> Message:
+    rows = library.run_batch(source, folder, model=model.path, device=model.device, progress=progress, **options)
     verdicts, layout = Counter(row.verdict for row in rows), Layout(Path(folder))
     counts = {verdict: verdicts[verdict] for verdict in ("ok", "review", "failed")}
     return {**counts, "reused": sum(row.reused for row in rows), "table": str(layout.table), "page": str(layout.page)}
 
 
+@job
+def add_to_cohort(
+    progress: Progress, volume: SceneVolume, segmentation: Segmentation, folder: str, replace: bool
+) -> str | None:
+    written = add_case(Path(folder), to_scan(volume), segmentation, replace=replace)
+    return str(written) if written else None
+
+
+@job
+def finetune(progress: Progress, cohort: str, output: str, model: ModelChoice, options: Message) -> Message:
+    return library.finetune(cohort, output, model=model.path, device=model.device, progress=progress, **options)
+
+
+@job
 def command(progress: Progress, arguments: list[str]) -> int:
     """Run the command line, and return its exit status."""
-    from AtlasReplayLib.cli.main import main
-
     return main(arguments)
 
 
-JOBS: dict[str, Callable[..., Any]] = {
-    "describe": models.describe,
-    "copy_model": models.copy,
-    "load": models.load,
-    "read": scans.read,
-    "demo": scans.demo,
-    "segment": segmenting.segment,
-    "deformation": segmenting.deformation,
-    "measure": outputs.measurements,
-    "export": outputs.export,
-    "batch": batch,
-    "add_to_cohort": learning.add_to_cohort,
-    "finetune": learning.finetune,
-    "command": command,
-}
+def _loaded(model: ModelChoice) -> "Model":
+    """The model is read again if its file has changed."""
+    path = Path(model.path or SHIPPED_MODEL)
+    return _load(path, model.device, path.stat().st_mtime_ns if path.is_file() else None)
+
+
+@lru_cache(maxsize=1)
+def _load(path: Path, device: str, modified_ns: int | None) -> "Model":
+    return library.Model.load(path, device=device)
+
+
+def _repeated(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
+    """Compute a recorded result again, which spares every scene from holding a transform that few want."""
+    if _loaded(model).fingerprint != record["model"]:
+        raise AtlasReplayError("This result was made with another model. Segment again to get its deformation.")
+    return _loaded(model).segment(to_scan(volume), prototype=record["prototype"])
+
+
+def _thumbnail(prototype: Prototype) -> np.ndarray:
+    encoded = io.BytesIO()
+    draw_picture(prototype.image, segmentation_of(prototype.mask >= 0.5), 160).crop(_THUMBNAIL_BOX).save(encoded, "PNG")
+    return np.frombuffer(encoded.getvalue(), np.uint8)

@@ -1,17 +1,48 @@
 """Messages on a pipe: one line of JSON, then the bytes of its arrays. A scan never touches the disk on its way.
 
-A request has "job" and that job's arguments. Each gets one reply, in order: {"done": ...} or {"failed": text}.
+A request has "job" and that job's arguments. Each gets one reply, in order: {"done": ...} or {"failed": error}.
 Before it may come {"stage": text, "count": n, "total": n} and {"printed": text}, and lines for a bug report as
 {"logged": text}, which hold no patient data.
 """
 
 import json
 import math
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
+from AtlasReplayLib.errors import AtlasReplayError, ChoiceError, Option
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.masks.segments import Segment, Segmentation
+from AtlasReplayLib.masks.terminology import Structure
+
 Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    path: str | None = None
+    device: str = "auto"
+
+
+@dataclass(frozen=True, eq=False)
+class SceneVolume:
+    """An image as Slicer holds it."""
+
+    voxels: np.ndarray
+    """(k, j, i), or vectors."""
+    geometry: Geometry
+    metadata: dict[str, str] = field(default_factory=dict)
+    source: dict[str, Any] | None = None
+    """The "path", and any "series" and "channel", with which the library read it."""
+    database_file: str | None = None
+    """One of its files in Slicer's DICOM database."""
+    storage_file: str | None = None
+
+
+_VALUES = (Geometry, ModelChoice, Option, SceneVolume, Segment, Segmentation, Structure)
+_TYPES: dict[str, Any] = {each.__name__: each for each in (*_VALUES, AtlasReplayError, ChoiceError)}
 
 # Marks a header, since a launcher or a start-up script may print to the same pipe.
 _MARK = b"\x1eAtlasReplay "
@@ -20,7 +51,14 @@ _MARK = b"\x1eAtlasReplay "
 def encode(message: Message) -> bytes:
     arrays: list[np.ndarray] = []
 
-    def set_aside(value: np.ndarray | np.generic) -> Any:
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, _VALUES):
+            return {"$type": type(value).__name__, "values": [getattr(value, each.name) for each in fields(value)]}
+        if isinstance(value, AtlasReplayError):
+            return {
+                "$type": "ChoiceError" if isinstance(value, ChoiceError) else "AtlasReplayError",
+                "values": value.args,
+            }
         if isinstance(value, np.generic):
             return value.item()
         arrays.append(np.ascontiguousarray(value))
@@ -53,11 +91,14 @@ class Decoder:
             return None
         taken, self._buffer = self._buffer, self._buffer[end:]
         payload = memoryview(taken)[line_end + 1 : end]
-        return json.loads(header, object_hook=lambda fields: _restored(fields, payload))
+        return json.loads(header, object_hook=lambda stored: _restored(stored, payload))
 
 
-def _restored(fields: dict[str, Any], payload: memoryview) -> Any:
-    if "$array" not in fields:
-        return fields
-    shape = fields["shape"]
-    return np.frombuffer(payload, fields["$array"], math.prod(shape), fields["at"]).reshape(shape)
+def _restored(stored: dict[str, Any], payload: memoryview) -> Any:
+    if "$type" in stored:
+        return _TYPES[stored["$type"]](*(tuple(each) if isinstance(each, list) else each for each in stored["values"]))
+    if "$array" in stored:
+        return np.frombuffer(payload, stored["$array"], math.prod(stored["shape"]), stored["at"]).reshape(
+            stored["shape"]
+        )
+    return stored

@@ -75,12 +75,10 @@ def _answer(request: Message, send: Send) -> Message:
         return {"done": JOBS[request.pop("job")](progress, **request)}
     except Exception as error:
         send({"logged": _whereabouts(error)})
-        return {"failed": _explanation(error)}
+        return {"failed": error if isinstance(error, AtlasReplayError) else AtlasReplayError(_explanation(error))}
 
 
 def _explanation(error: Exception) -> str:
-    if isinstance(error, AtlasReplayError):
-        return str(error)
     if isinstance(error, MemoryError):
         return "Not enough memory. Close other programs or crop the scan."
     traceback.print_exc()

@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from AtlasReplayLib import Model, read_scan
-from AtlasReplayLib.atlas.synthetic import demo_scan
 from AtlasReplayLib.batch.running import run_batch
 from AtlasReplayLib.imaging.writing import write_image
+from AtlasReplayLib.segmentation.demo import demo_scan
 
 MOST_TIME_RATIO = 1.2
 MOST_MEMORY_RATIO = 1.1

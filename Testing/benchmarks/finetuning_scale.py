@@ -28,12 +28,12 @@ def write_cases(cases, count, folder):
     folder.mkdir()
     random = np.random.default_rng(0)
     for index, labelled in zip(range(count), cycle(cases)):
-        voxels = sitk.GetArrayViewFromImage(labelled.scan)
+        voxels = sitk.GetArrayViewFromImage(labelled.scan.image)
         shading = ndimage.zoom(random.uniform(0.5, 1.5, (5, 5)), np.divide(voxels.shape[1:], 5), order=1)
         scan = sitk.GetImageFromArray((voxels * shading).astype(np.int16))
-        scan.CopyInformation(labelled.scan)
+        scan.CopyInformation(labelled.scan.image)
         write_image(scan, folder / f"{index}.nii")
-        write_image(labelled.labels > 0, folder / f"{index}_mask.nii")
+        write_image(labelled.gland, folder / f"{index}_mask.nii")
 
 
 def finetuning_peak_mb(folder):
@@ -59,7 +59,7 @@ def main():
             path = Path(temporary, f"{count}.safetensors")
             write_model(replace(shipped, prototypes={name: replace(one, name=name) for name, one in copies}), path)
             model = Model.load(path)
-            seconds = np.median([model.segment(labelled.scan).seconds for labelled in cases[:8]])
+            seconds = np.median([model.segment(labelled.scan.image).seconds for labelled in cases[:8]])
             print(f"{count} prototypes: {seconds:.2f} s a scan, {path.stat().st_size / 1e6:.1f} MB")
 
 

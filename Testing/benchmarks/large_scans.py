@@ -15,8 +15,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib import read_scan
-from AtlasReplayLib.atlas.synthetic import demo_scan
 from AtlasReplayLib.imaging.writing import write_image
+from AtlasReplayLib.segmentation.demo import demo_scan
 
 REPEATS = 3
 

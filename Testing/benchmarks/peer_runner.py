@@ -29,9 +29,9 @@ def load_elastix():
     import SimpleITK as sitk
 
     from AtlasReplayLib import read_scan
-    from AtlasReplayLib.segmentation.model_file import read_prototypes
+    from AtlasReplayLib.segmentation.model_file import read_model
 
-    prototypes = read_prototypes()
+    prototypes = read_model().prototypes
     parameters = itk.ParameterObject.New()
     for stage in ("affine", "bspline"):
         settings = parameters.GetDefaultParameterMap(stage, 3, 20.0)

@@ -18,7 +18,7 @@ from statistics import mean
 
 from AtlasReplayLib.imaging.reading import read_image
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.evaluation import compare, summary
+from AtlasReplayLib.learning.evaluation import score_mask, summary
 
 RUNNER = Path(__file__).with_name("peer_runner.py")
 
@@ -66,7 +66,7 @@ def measure(cases, folder, taps_python):
 def accuracy_cells(cases, jobs):
     by_site = {}
     for (site, entry), (_, mask, _) in zip(cases, jobs, strict=True):
-        by_site.setdefault(site.name, []).append(compare(read_image(mask), site.load(entry)))
+        by_site.setdefault(site.name, []).append(score_mask(read_image(mask), site.load(entry)))
     sites = [summary(scores) for scores in by_site.values()]
     overall = summary([score for scores in by_site.values() for score in scores])
     return [

@@ -10,10 +10,11 @@ import numpy as np
 
 from AtlasReplayLib.learning.cohort.checking import checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.prototypes import nearest, plain_prototype, private_prototype
-from AtlasReplayLib.learning.report import privacy_figures
+from AtlasReplayLib.learning.cohort_prototypes import nearest, plain_prototype, private_prototype
+from AtlasReplayLib.learning.comparison import privacy_figures
 from AtlasReplayLib.names import PROTOTYPE_SCANS
-from AtlasReplayLib.segmentation.model_file import read_prototypes
+from AtlasReplayLib.segmentation.model_file import read_model
+from AtlasReplayLib.spec import DEFAULT_SPEC
 
 
 def main():
@@ -23,13 +24,13 @@ def main():
     args = parser.parse_args()
     figures = {"Plain average": [], "Private": []}
     for path in args.cohorts:
-        site = checked(open_cohort(path), PROTOTYPE_SCANS + 1)
+        site = checked(open_cohort(path), DEFAULT_SPEC, PROTOTYPE_SCANS + 1)
         # A donor made from this very site would be recognised for its own members.
-        donors = [donor for name, donor in read_prototypes().items() if not name.startswith(site.cohort.name)]
+        donors = [donor for name, donor in read_model().prototypes.items() if not name.startswith(site.cohort.name)]
         for draw in range(args.draws):
             cases = [site.cases[index] for index in np.random.default_rng(draw).permutation(len(site.cases))]
             members, others = cases[:PROTOTYPE_SCANS], cases[PROTOTYPE_SCANS:][:PROTOTYPE_SCANS]
-            plain = plain_prototype("drawn", site.cohort.coil, members)
+            plain = plain_prototype("drawn", site.cohort.coil, members, DEFAULT_SPEC.prototype_grid)
             figures["Plain average"].append(privacy_figures(plain, members, others))
             figures["Private"].append(
                 privacy_figures(private_prototype(plain, nearest(plain, donors)), members, others)

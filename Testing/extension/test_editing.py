@@ -1,8 +1,14 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
+import vtk
 from extension.user import erase_top_half, labels_of, nodes, voxels_in
 from host import dialogs
+from library.hospital_files import write_classic
+from library.masks import labels_in
+
+from AtlasReplayLib import open_scan, read_segmentation
 
 
 def table_rows():
@@ -136,3 +142,39 @@ def test_the_editor_gets_its_own_setting_back_for_other_segmentations(a_user, a_
     editor.setSegmentationNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
 
     assert editor.node.GetOverwriteMode() == editor.node.OverwriteAllSegments
+
+
+@pytest.mark.parametrize("zones", [False, True])
+def test_a_painted_lesion_is_exported_beside_the_whole_gland(a_user, a_demo, tmp_path, zones):
+    write_classic(sitk.Cast(a_demo[0], sitk.sitkUInt16), tmp_path / "series")
+    a_user.click("loadDicomButton", tmp_path / "series")
+    a_user.finish()
+    a_user.ui.zonesCheckBox.checked = zones
+    node, volume = a_user.segment(), a_user.ui.volumeSelector.currentNode()
+    before = labels_of(node, volume)
+    a_user.click("editButton")
+    a_user.paint(node.GetSegmentation().AddEmptySegment("", "Lesion 1"), lesion := a_lesion_across(before > 0))
+    a_user.host.select_module("AtlasReplay")
+
+    for format_name, file in (("Slicer segmentation", "all.seg.nrrd"), ("DICOM Segmentation", "all.dcm")):
+        a_user.export(format_name, tmp_path / file)
+        found = read_segmentation(tmp_path / file, open_scan(tmp_path / "series"))
+        assert np.array_equal(labels_in(found), before) and np.array_equal(found.voxels(found.others), lesion)
+        assert (found.gland.author, found.others[0].structure.name) == ("automatic", "Lesion 1")
+    a_user.export("NIfTI", tmp_path / "mask.nii.gz")
+    assert "mask_Lesion_1.nii.gz" in a_user.ui.statusLabel.text
+
+    loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "all.seg.nrrd"))
+    assert np.array_equal(voxels_in(loaded, loaded.GetSegmentation().GetSegmentIDs()[-1], volume), lesion)
+
+
+def test_a_corrected_outline_is_no_longer_called_automatic(a_user, a_volume, a_segmentation, tmp_path):
+    a_user.click("editButton")
+    (gland_id,) = a_segmentation.GetSegmentation().GetSegmentIDs()
+    a_user.paint(gland_id, a_lesion_across(labels_of(a_segmentation, a_volume) > 0))
+
+    a_user.logic.export(a_volume, tmp_path / "mask.nii.gz")
+
+    assert read_segmentation(tmp_path / "mask.nii.gz").gland.author == "corrected"
+    a_segmentation.GetSegmentation().GetSegment(gland_id).GetTag("DICOM.SegmentAlgorithmType", tag := vtk.reference(""))
+    assert tag == "SEMIAUTOMATIC"

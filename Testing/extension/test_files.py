@@ -126,3 +126,14 @@ def test_the_headless_script_gets_the_name_that_qt_takes_for_itself(tmp_path):
     finished = run_without_window(HEADLESS, "finetune", "cohort", "--name", " ours", "-o", "new", cwd=tmp_path)
 
     assert "' ours' cannot name a prototype" in finished.stderr
+
+
+def test_a_study_with_two_axial_t2_series_asks_which(a_user, a_demo, tmp_path):
+    write_classic(sitk.Cast(a_demo[0], sitk.sitkUInt16), tmp_path / "a")
+    write_classic(sitk.Cast(a_demo[0], sitk.sitkUInt16)[:, :, 1:], tmp_path / "b", SeriesNumber=9)
+
+    a_user.click("loadDicomButton", tmp_path, "9")
+    a_user.finish()
+
+    assert "2 axial T2 series" in dialogs.shown[-1] and "--" not in dialogs.shown[-1]
+    assert len(slicer.util.arrayFromVolume(nodes("ScalarVolume")[0])) == a_demo[0].GetDepth() - 1

@@ -7,7 +7,7 @@ import slicer
 from extension.user import erase_top_half, have_ended, workers
 from host import dialogs
 from library.hospital_files import voxels_of
-from library.masks import write_cohort
+from library.masks import labels_in, write_cohort
 
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.names import SHIPPED_MODEL
@@ -47,8 +47,8 @@ def test_one_click_adds_the_corrected_scan_and_a_second_asks_first(a_user, a_vol
     a_user.click("addToCohortButton", tmp_path)
 
     assert outcome(a_user).startswith("Added")
-    np.testing.assert_array_equal(voxels_of(only_case(tmp_path).scan), voxels_of(a_demo[0]))
-    np.testing.assert_array_equal(voxels_of(only_case(tmp_path).labels), edited)
+    np.testing.assert_array_equal(voxels_of(only_case(tmp_path).scan.image), voxels_of(a_demo[0]))
+    np.testing.assert_array_equal(labels_in(only_case(tmp_path).truth), edited)
     assert not any(b"Quux" in path.name.encode() + path.read_bytes() for path in tmp_path.iterdir())
 
     edited_again = erase_top_half(a_segmentation, a_volume)
@@ -56,7 +56,7 @@ def test_one_click_adds_the_corrected_scan_and_a_second_asks_first(a_user, a_vol
         a_user.click("addToCohortButton", answer)
         a_user.finish()
         a_user.host.wait_until(lambda: a_user.ui.finetuneButton.enabled)
-        np.testing.assert_array_equal(voxels_of(only_case(tmp_path).labels), expected)
+        np.testing.assert_array_equal(labels_in(only_case(tmp_path).truth), expected)
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "close the scene"])
@@ -131,7 +131,7 @@ def test_the_list_and_the_model_in_use_always_agree(a_user, tmp_path):
         a_user.finish()
         slicer.mrmlScene.Clear(0)  # which brings back the remembered choice
         a_user.finish()
-        return ui.modelComboBox.currentText, runner.model()["path"]
+        return ui.modelComboBox.currentText, runner.model().path
 
     ui.modelPathLineEdit.currentPath = str(own)
     assert state() == ("own", str(own))

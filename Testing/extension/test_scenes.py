@@ -87,3 +87,11 @@ def test_a_scene_is_restored_though_events_run_before_its_batch_ends(a_user, a_s
 
     assert a_user.shown_volume_ml() == volume_ml
     assert a_user.ui.resultSection.visible
+
+
+def test_a_scene_of_release_0_2_opens_with_its_edits(a_user, released):
+    assert slicer.mrmlScene.ReadFromMRB(str(released / "scene.mrb"), True)
+    a_user.finish()
+
+    assert a_user.ui.volumeLabel.text == "60.5 mL (peripheral 13.0, transition 47.5)"
+    assert a_user.logic.resultOf(a_user.ui.volumeSelector.currentNode()).edited()

@@ -101,6 +101,8 @@ def test_a_doubtful_result_comes_with_its_reasons(a_user, a_demo, a_model):
 
     assert reasons
     assert a_user.ui.verdictLabel.text.splitlines() == ["Review this result before using it.", *reasons]
+    a_user.click("copyButton")
+    assert slicer.app.clipboard().text().startswith("Needs review")
 
 
 def test_a_rotated_and_permuted_volume_gets_the_same_gland(a_user, a_demo):

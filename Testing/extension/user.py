@@ -98,10 +98,10 @@ class User:
 
 def load_outside(image, name):
     """Put an image in the scene and in the views, as Slicer's own loaders do."""
-    from AtlasReplayLib.worker.images import to_volume  # loads SimpleITK
+    from AtlasReplayLib.worker.volumes import to_volume  # loads SimpleITK
 
     volume = to_volume(image)
-    node = slicer.util.addVolumeFromArray(volume["voxels"], volume["ijk_to_ras"], name)
+    node = slicer.util.addVolumeFromArray(volume.voxels, volume.geometry.ijk_to_ras, name)
     slicer.util.setSliceViewerLayers(background=node, fit=True)
     return node
 

@@ -3,7 +3,7 @@
 from collections import deque
 from pathlib import Path
 
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QInputDialog, QMessageBox
 
 OK, CANCEL, YES, NO = QMessageBox.Ok, QMessageBox.Cancel, QMessageBox.Yes, QMessageBox.No
 answers = deque()
@@ -41,7 +41,10 @@ class FileDialog:
     getSaveFileName = getExistingDirectory = getOpenFileName
 
 
-class InputDialog:
-    @staticmethod
-    def getText(parent, title, label):
-        return _ask(label)
+class InputDialog(QInputDialog):
+    """An answer is the start of an item in its list, or nothing to cancel."""
+
+    def exec_(self):
+        if answer := _ask(self.labelText()):
+            self.setTextValue(next(item for item in self.comboBoxItems() if item.startswith(answer)))
+        return bool(answer)

@@ -5,9 +5,12 @@ import json
 import numpy as np
 import SimpleITK as sitk
 
+from AtlasReplayLib import Segment, Segmentation
 from AtlasReplayLib.atlas.synthetic import synthetic_scan
+from AtlasReplayLib.imaging.geometry import Geometry
 from AtlasReplayLib.imaging.writing import write_image
 from AtlasReplayLib.learning.metrics import dice
+from AtlasReplayLib.masks.terminology import GLAND, ZONES
 
 PATIENT = "Zephyrine-Quux-19570321"
 
@@ -15,6 +18,18 @@ PATIENT = "Zephyrine-Quux-19570321"
 def dice_in_patient_space(actual, expected):
     moved = sitk.Resample(actual, expected, interpolator=sitk.sitkNearestNeighbor)
     return dice(sitk.GetArrayFromImage(moved) > 0, sitk.GetArrayFromImage(expected) > 0)
+
+
+def segmented(mask, **facts):
+    """The gland of a mask of ones, or the zones of a mask of ones and twos."""
+    labels = sitk.GetArrayFromImage(mask)
+    structures = enumerate(ZONES if labels.max() == 2 else [GLAND], 1)
+    segments = [Segment.cropped(structure, labels == label, (0, 0, 0), "automatic") for label, structure in structures]
+    return Segmentation(Geometry.of(mask), tuple(segments), **{"model": "0123456789ab"} | facts)
+
+
+def labels_in(segmentation):
+    return segmentation.voxels(segmentation.anatomy)
 
 
 def like(image, voxels):

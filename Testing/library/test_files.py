@@ -10,12 +10,11 @@ from library.hospital_files import ODD_NAME
 from library.locks import held_open
 
 from AtlasReplayLib import AtlasReplayError
-from AtlasReplayLib.files import atomic_path, require_writable
+from AtlasReplayLib.files import require_writable, write_file
 
 
 def write(target):
-    with atomic_path(target) as partial:
-        partial.write_text("new")
+    write_file(target, b"new")
 
 
 @pytest.fixture
@@ -46,12 +45,14 @@ def test_a_forbidden_folder_is_refused_at_once(a_forbidden_folder, attempt):
         attempt(a_forbidden_folder / "mask.nii")
 
 
-def test_an_output_is_not_made_in_a_private_folder(tmp_path, monkeypatch):
+def test_an_output_gets_the_folders_usual_permissions(tmp_path, monkeypatch):
     """Windows gives a folder of mode 700 an owner-only ACL, which a file keeps when it moves out."""
-    modes, mkdir = [], os.mkdir
-    monkeypatch.setattr(os, "mkdir", lambda path, mode=0o777: (modes.append(mode), mkdir(path, mode)))
+    (tmp_path / "plain").touch()
+    made_in, replace = [], os.replace
+    monkeypatch.setattr(Path, "replace", lambda own, target: (made_in.append(own.parent), replace(own, target)))
     write(tmp_path / "mask.nii")
-    assert modes == [0o777]
+    assert made_in == [tmp_path]
+    assert (tmp_path / "mask.nii").stat().st_mode == (tmp_path / "plain").stat().st_mode
 
 
 def test_a_write_replaces_the_old_file_and_leaves_nothing_else(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, Option
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.child import CANCELLED, ChildProcess, Job, ignore
 from AtlasReplaySlicer.panel.banners import Tone, showBanner
@@ -39,7 +39,7 @@ class Activity:
         stage: str,
         makeRequest: Callable[[], Message],
         onDone: Callable[[Any], None],
-        onFailed: Callable[[str], None] = ignore,
+        onFailed: Callable[[AtlasReplayError], None] = ignore,
     ) -> None:
         """An AtlasReplayError from either function, or from the job, goes to the status line."""
 
@@ -50,10 +50,10 @@ class Activity:
                 onDone(reply)
             self.onIdle()
 
-        def failed(message: str) -> None:
+        def failed(error: AtlasReplayError) -> None:
             self._setBusy(False)
-            self.say(message, "plain" if message == CANCELLED else "failure")
-            onFailed(message)
+            self.explain(error)
+            onFailed(error)
             self.onIdle()
 
         with self.explaining():
@@ -82,9 +82,20 @@ class Activity:
         try:
             yield
         except AtlasReplayError as error:
-            self.say(str(error), "failure")
+            self.explain(error)
+
+    def explain(self, error: AtlasReplayError) -> None:
+        self.say(error.worded(_inPanelWords), "plain" if error is CANCELLED else "failure")
 
     def _setBusy(self, busy: bool) -> None:
         self.busy = self.progressBar.visible = self.cancelButton.visible = busy
         for control in self.controls:
             control.enabled = not busy
+
+
+def _inPanelWords(option: Option) -> str:
+    fields = {"labels": _("Labels"), "name": _("Name"), "coil": _("Coil")}
+    if option.name not in fields:
+        return _("the command line's --{name}").format(name=option.name)
+    example = f'"{option.value}" in ' if option.value else ""
+    return example + _("the field {caption}").format(caption=fields[option.name])

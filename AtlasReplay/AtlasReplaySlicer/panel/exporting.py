@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.export.endings import OUTPUT_ENDINGS
 from AtlasReplayLib.imaging.formats import ending_of
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.worker.messages import ModelChoice
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import exportRequest
 from AtlasReplaySlicer.scene.results import SceneResult
@@ -35,7 +35,7 @@ def _formats() -> dict[str, str]:
 
 class ExportSection:
     def __init__(
-        self, ui: Any, activity: Activity, result: Callable[[], SceneResult | None], model: Callable[[], Message]
+        self, ui: Any, activity: Activity, result: Callable[[], SceneResult | None], model: Callable[[], ModelChoice]
     ) -> None:
         self._button, self._activity, self._result, self._model = ui.exportButton, activity, result, model
         self.menu = qt.QMenu(self._button)
@@ -56,7 +56,7 @@ class ExportSection:
                 self._activity.run(
                     _("Exporting"),
                     lambda: exportRequest(result, path, self._model()),
-                    lambda reply: self._activity.say(_("Wrote {path}").format(path=path)),
+                    lambda paths: self._activity.say("\n".join(_("Wrote {path}").format(path=each) for each in paths)),
                 )
 
 

@@ -8,9 +8,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AtlasReplayLib.learning.wording import report_lines
+from AtlasReplayLib.learning.history import report_lines
 from AtlasReplayLib.names import COILS, FINETUNING_STEPS
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.worker.messages import Message, ModelChoice
 from AtlasReplaySlicer.child import ChildProcess
 from AtlasReplaySlicer.model_store import unusedPath
 from AtlasReplaySlicer.panel.activity import Activity
@@ -27,7 +27,7 @@ class FinetuningSection:
         ui: Any,
         ensureReady: Callable[[], bool],
         result: Callable[[], SceneResult | None],
-        model: Callable[[], Message],
+        model: Callable[[], ModelChoice],
     ) -> None:
         self._ui, self._ensureReady, self._result, self._model = ui, ensureReady, result, model
         self._plot = ""

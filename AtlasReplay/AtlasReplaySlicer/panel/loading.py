@@ -8,6 +8,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import readRequest
@@ -23,11 +24,8 @@ class LoadingSection:
         ui.sampleButton.connect("clicked()", self._loadSample)
 
     def _loadSample(self) -> None:
-        def show(reply: Message) -> None:
-            self._ui.volumeSelector.setCurrentNode(volumes.addVolume(reply["scan"], DEMO_NAME))
-
         if self._ensureReady():
-            self._activity.run(_("Making a synthetic scan"), lambda: {"job": "demo"}, show)
+            self._activity.run(_("Making a synthetic scan"), lambda: {"job": "demo"}, self._add)
 
     def _choose(self, dialog: Callable[..., str]) -> None:
         last = self._ui.volumeSelector.currentNode()
@@ -36,26 +34,23 @@ class LoadingSection:
             self._load(path, {})
 
     def _load(self, path: str, choice: Message) -> None:
-        def onFailed(message: str) -> None:
-            # Later, since no reply could be read while a dialog is open inside this one.
-            qt.QTimer.singleShot(0, lambda: self._askAndRetry(path, choice, message))
+        def onFailed(error: AtlasReplayError) -> None:
+            if isinstance(error, ChoiceError):
+                self._activity.say(error.problem)
+                # Later, since no reply could be read while a dialog is open inside this one.
+                qt.QTimer.singleShot(0, lambda: self._askAndRetry(path, choice, error))
 
         self._activity.run(_("Getting ready"), lambda: readRequest(path, **choice), self._add, onFailed=onFailed)
 
-    def _askAndRetry(self, path: str, choice: Message, refusal: str) -> None:
-        """Where the reader asks for a command-line option, ask the user for its value."""
-        for option in ("series", "channel"):
-            if f"--{option}" in refusal:
-                question = refusal.replace(f"with --{option}", "by its number").replace(f"--{option}", "a number")
-                self._activity.say(question, "failure")
-                answer = qt.QInputDialog.getText(
-                    self._ui.AtlasReplay, _("AtlasReplay"), f"<p>{html.escape(question)}</p>"
-                )
-                if option == "series" and answer.strip():
-                    self._load(path, {**choice, option: answer})
-                elif answer.strip().isdecimal():
-                    self._load(path, {**choice, option: int(answer)})
-                return
+    def _askAndRetry(self, path: str, choice: Message, error: ChoiceError) -> None:
+        valueOf = {f"{value}  {about}".strip(): value for value, about in error.choices.items()}
+        dialog = qt.QInputDialog(self._ui.AtlasReplay)
+        dialog.setWindowTitle(_("Choose the T2"))
+        dialog.setLabelText(f"<p>{html.escape(error.problem)}</p>")
+        dialog.setComboBoxItems(list(valueOf))
+        if dialog.exec_():
+            self._load(path, {**choice, error.option: valueOf[dialog.textValue()]})
+        dialog.deleteLater()
 
-    def _add(self, scan: Message) -> None:
-        self._ui.volumeSelector.setCurrentNode(volumes.addScan(scan))
+    def _add(self, reply: Message) -> None:
+        self._ui.volumeSelector.setCurrentNode(volumes.addVolume(reply["volume"], reply.get("name", DEMO_NAME)))

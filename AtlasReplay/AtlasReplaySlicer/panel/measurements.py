@@ -5,6 +5,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.child import ChildProcess, Job
 from AtlasReplaySlicer.requests import measureRequest
@@ -60,17 +61,22 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
         if self._result is None:
             return
         revision = self._revision
-        job = Job(
-            measureRequest(self._result, self._ui.psaSpinBox.value or None),
-            lambda measured: self._show(revision, measured),
-            lambda message: self._show(revision, {"rows": [], "failure": message}),
-        )
-        self._child.submit(job)
+
+        def failed(error: AtlasReplayError) -> None:
+            self._show(revision, {"rows": [], "failure": error})
+
+        try:
+            request = measureRequest(self._result, self._ui.psaSpinBox.value or None)
+        except AtlasReplayError as error:
+            failed(error)
+        else:
+            self._child.submit(Job(request, lambda measured: self._show(revision, measured), failed))
 
     def _show(self, revision: int, measured: Message) -> None:
         if revision != self._revision or self._result is None:
             return
-        writeTable(self._result, [(name, f"{value:g}", unit) for name, value, unit in measured["rows"]])
+        rows = [(name, f"{value:g}", unit) for name, value, unit in measured["rows"]]
+        writeTable(self._result, rows + [(_("Needs review"), reason, "") for reason in self._result.record["reasons"]])
         if "failure" in measured:
             self._showText(_("Not measured. {cause}").format(cause=measured["failure"]))
             return

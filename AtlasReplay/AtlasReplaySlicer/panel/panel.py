@@ -6,6 +6,7 @@ from typing import Any
 import qt
 import slicer
 
+from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplaySlicer.child import CANCELLED, Job
 from AtlasReplaySlicer.model_store import preferModel
 from AtlasReplaySlicer.panel.activity import Activity
@@ -126,7 +127,7 @@ class Panel(slicer.util.VTKObservationMixin):
         if not (self._entered and self.installing.ready()):
             return
         model = self.runner.model()
-        self._child.submit(Job({"job": "describe", "path": model["path"]}, self._onDescribed, self._onWarmUpFailed))
+        self._child.submit(Job({"job": "describe", "path": model.path}, self._onDescribed, self._onWarmUpFailed))
         self.measurements.retry()
         self._child.submit(Job({"job": "load", "model": model}, onFailed=self._onWarmUpFailed))
 
@@ -135,9 +136,9 @@ class Panel(slicer.util.VTKObservationMixin):
         self.finetuning.models.showLineage(description["lineage"])
         self.resultSection.show(self.result(), self.choices.thumbnails)
 
-    def _onWarmUpFailed(self, message: str) -> None:
-        if message != CANCELLED and not self.activity.busy:
-            self.activity.say(message, "failure")
+    def _onWarmUpFailed(self, error: AtlasReplayError) -> None:
+        if error is not CANCELLED and not self.activity.busy:
+            self.activity.explain(error)
 
     def _onSegment(self) -> None:
         self.volumeChoice.followViews()

@@ -6,7 +6,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.worker.messages import Message, ModelChoice
 from AtlasReplaySlicer import bug_log
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.requests import deformationRequest, modelChoice, segmentRequest
@@ -42,7 +42,7 @@ class Runner:
         if self._settings().showDeformation and not self._activity.busy:
             self._activity.run(_("Warping the prototype"), lambda: deformationRequest(result, self.model()), show)
 
-    def model(self) -> Message:
+    def model(self) -> ModelChoice:
         return modelChoice(self._settings().modelPath, self._settings().device)
 
     def _run(self, volume: Node, options: Message, centreViews: bool) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.worker.messages import Message, SceneVolume
 from AtlasReplaySlicer.scene.labelmaps import orientedImage
 from AtlasReplaySlicer.scene.results import SceneResult, allResults
 from AtlasReplaySlicer.scene.volumes import Node, addVolume
@@ -57,9 +57,9 @@ def _transformsAnything(node: Node) -> bool:
     )
 
 
-def _gridTransform(displacement: Message) -> Node:
+def _gridTransform(displacement: SceneVolume) -> Node:
     """`displacement` is in RAS millimetres, from scan points to prototype points."""
-    grid = orientedImage(displacement["voxels"], displacement["ijk_to_ras"], [0, 0, 0])
+    grid = orientedImage(displacement.voxels, displacement.geometry.ijk_to_ras, [0, 0, 0])
     directions = slicer.util.vtkMatrixFromArray(np.eye(4))
     grid.GetDirectionMatrix(directions)
     transform = slicer.vtkOrientedGridTransform()

@@ -23,7 +23,7 @@ class SceneGuard(slicer.util.VTKObservationMixin):
         self._editor: Node = None
         self._edited: SceneResult | None = None
         self._usersMode = 0
-        self._zonesTimer = onceTimer(self._separateZones)
+        self._paintTimer = onceTimer(self._afterPainting)
         self._views = views.ViewWatcher(self._onViewsChanged)
         for event in (slicer.mrmlScene.NodeAddedEvent, slicer.mrmlScene.EndBatchProcessEvent):
             self.addObserver(slicer.mrmlScene, event, self._followEditor)
@@ -58,15 +58,15 @@ class SceneGuard(slicer.util.VTKObservationMixin):
             self._editor.SetOverwriteMode(self._editor.OverwriteNone)
 
     def _onPainted(self, *event: Any) -> None:
-        self._zonesTimer.start(0)  # a tool may change a segment in several steps
+        self._paintTimer.start(0)  # a tool may change a segment in several steps
 
-    def _separateZones(self) -> None:
+    def _afterPainting(self) -> None:
         result, selected = self._edited, self._editor.GetSelectedSegmentID()
-        zones = result.zoneIds() if result else []
-        if result is None or selected not in zones:
+        if result not in allResults() or result is None:
             return
-        for other in zones:
-            if other != selected:
+        result.tagAuthor()
+        for other in result.zoneIds():
+            if selected in result.zoneIds() and other != selected:
                 # The later segment wins where the two overlap.
                 labels, start = labelmaps.readLabels(result.node, result.volume, {other: 1, selected: 2})
                 before, _ = labelmaps.readLabels(result.node, result.volume, {other: 1})

@@ -1,15 +1,17 @@
 """Arrays to and from VTK images, without the temporary nodes of `slicer.util`, which make node selectors flicker."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import slicer
 import vtk
 from vtk.util import numpy_support
 
-from AtlasReplayLib.worker.boxes import labelled_box
+from AtlasReplayLib.masks.segments import labelled_box
 from AtlasReplaySlicer.scene.volumes import Node, ijkToRas
 
 
-def orientedImage(voxels: np.ndarray, ijkToRas: np.ndarray, start: list[int]) -> Node:
+def orientedImage(voxels: np.ndarray, ijkToRas: np.ndarray, start: Sequence[int]) -> Node:
     """Return (k, j, i) `voxels`, or vectors, as an image whose first voxel has the index `start` (i, j, k)."""
     image = slicer.vtkOrientedImageData()
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(ijkToRas))

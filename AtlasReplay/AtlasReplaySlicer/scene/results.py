@@ -8,14 +8,18 @@ import slicer
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.export.terminology import Segment, segments_of
+from AtlasReplayLib.files import free_name
+from AtlasReplayLib.masks.segments import ALGORITHM_TYPE, Author, Segment, Segmentation
+from AtlasReplayLib.masks.terminology import GLAND, LABEL_OF, ZONES, Structure
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.scene import labelmaps
 from AtlasReplaySlicer.scene.stored import readStored, writeStored
-from AtlasReplaySlicer.scene.volumes import Node, ijkToRas
+from AtlasReplaySlicer.scene.volumes import Node, geometryOf, ijkToRas
 
 _SCAN_ROLE = "AtlasReplay.scan"
 _RESULT_ROLE = "AtlasReplay.result"
+_ALGORITHM_TAG = "DICOM.SegmentAlgorithmType"
+_ID_OF = {structure: f"AtlasReplay_{structure.kind[1]}" for structure in LABEL_OF}
 _FILL_OPACITY = 0.2
 
 
@@ -29,26 +33,53 @@ class SceneResult:
         """The plain fields of the library's Result, with the model's fingerprint and the checksum as it was made."""
         return readStored(self.node, "result")
 
-    def mask(self) -> Message:
-        """Return the gland as it is now, on a box of the volume's grid. Segments that the user added are left out."""
-        labels = {_segmentId(segment): segment.label for segment in segments_of(self.record["zones"])}
-        voxels, start = labelmaps.readLabels(self.node, self.volume, labels)
-        boxToRas = ijkToRas(self.volume)
-        boxToRas[:, 3] = boxToRas @ [*start, 1]
-        return {"voxels": voxels, "ijk_to_ras": boxToRas, "start": start}
+    def segmentation(self) -> Segmentation:
+        """Return every segment as it is now, on the volume's grid."""
+        author = self._author()
+        segments = [self._read(_ID_OF[structure], structure, author) for structure in self._anatomy()]
+        for segmentId in self.node.GetSegmentation().GetSegmentIDs():
+            if segmentId not in map(_ID_OF.get, self._anatomy()):
+                taken = [structure.name for structure in (*LABEL_OF, *(each.structure for each in segments))]
+                segments.append(self._read(segmentId, self._structureOf(segmentId, taken), "manual"))
+        present = tuple(segment for segment in segments if segment.inside.any())
+        return Segmentation(geometryOf(self.volume), present, self.record["model"], bool(self.record["reasons"]))
 
     def zoneIds(self) -> list[str]:
-        present = self.node.GetSegmentation().GetSegmentIDs()
-        return [segmentId for segmentId in map(_segmentId, segments_of(zones=True)) if segmentId in present]
+        return [_ID_OF[zone] for zone in ZONES if self.node.GetSegmentation().GetSegment(_ID_OF[zone])]
 
     def edited(self) -> bool:
+        """Tell whether a person has changed anything that a new result would replace."""
         return self.checksum() != self.record["checksum"]
 
-    def checksum(self) -> int:
-        mask, segmentation = self.mask(), self.node.GetSegmentation()
-        names = [segmentation.GetNthSegment(index).GetName() for index in range(segmentation.GetNumberOfSegments())]
-        described = repr((names, mask["start"], mask["voxels"].shape)).encode()
-        return zlib.crc32(np.ascontiguousarray(mask["voxels"]).data, zlib.crc32(described))
+    def checksum(self, names: list[str] | None = None) -> int:
+        """Of the gland or its zones, and of all segments' names. Saved scenes hold it, so it must never change."""
+        ids = self.node.GetSegmentation().GetSegmentIDs()
+        names = names or [self.node.GetSegmentation().GetSegment(each).GetName() for each in ids]
+        labels = {_ID_OF[structure]: LABEL_OF[structure] for structure in self._anatomy()}
+        voxels, start = labelmaps.readLabels(self.node, self.volume, labels)
+        return zlib.crc32(np.ascontiguousarray(voxels).data, zlib.crc32(repr((names, start, voxels.shape)).encode()))
+
+    def tagAuthor(self) -> None:
+        """Tell Slicer's own DICOM export whether the outline is still automatic."""
+        algorithmType = ALGORITHM_TYPE[self._author()]
+        for structure in self._anatomy():
+            if segment := self.node.GetSegmentation().GetSegment(_ID_OF[structure]):
+                segment.SetTag(_ALGORITHM_TAG, algorithmType)
+
+    def _anatomy(self) -> tuple[Structure, ...]:
+        return ZONES if self.record["zones"] else (GLAND,)
+
+    def _author(self) -> Author:
+        asMade = self.checksum([structure.name for structure in self._anatomy()]) == self.record["checksum"]
+        return "automatic" if asMade else "corrected"
+
+    def _read(self, segmentId: str, structure: Structure, author: Author) -> Segment:
+        return Segment.cropped(structure, *labelmaps.readLabels(self.node, self.volume, {segmentId: 1}), author)
+
+    def _structureOf(self, segmentId: str, takenNames: list[str]) -> Structure:
+        segment = self.node.GetSegmentation().GetSegment(segmentId)
+        name, rgb = free_name(segment.GetName() or segmentId, takenNames), segment.GetColor()
+        return Structure(name, tuple(round(255 * channel) for channel in rgb), segment.GetTerminology())
 
     def makeCurrent(self) -> None:
         self.volume.SetNodeReferenceID(_RESULT_ROLE, self.node.GetID())
@@ -83,16 +114,12 @@ def storeResult(volume: Node, reply: Message) -> SceneResult:
     result.node.GetSegmentation().RemoveAllSegments()
     # Slicer would otherwise rebuild the surface for each segment before anything is drawn.
     result.node.RemoveClosedSurfaceRepresentation()
-    for segment in segments_of(reply["record"]["zones"]):
-        _addSegment(result, segment, reply["voxels"] == segment.label, reply["start"])
+    for segment in reply["segmentation"].segments:
+        _addSegment(result, segment)
     writeStored(result.node, "result", reply["record"])
     writeStored(result.node, "result", {**reply["record"], "checksum": result.checksum()})
     result.makeCurrent()
     return result
-
-
-def _segmentId(segment: Segment) -> str:
-    return f"AtlasReplay_{segment.code}"
 
 
 def _addResult(volume: Node) -> SceneResult:
@@ -108,14 +135,14 @@ def _addResult(volume: Node) -> SceneResult:
     return SceneResult(node, volume)
 
 
-def _addSegment(result: SceneResult, segment: Segment, inside: np.ndarray, start: list[int]) -> None:
-    segmentation, segmentId = result.node.GetSegmentation(), _segmentId(segment)
+def _addSegment(result: SceneResult, segment: Segment) -> None:
+    segmentation, structure = result.node.GetSegmentation(), segment.structure
     added = slicer.vtkSegment()
-    added.SetName(segment.name)
-    added.SetColor(*(channel / 255 for channel in segment.rgb))
-    added.SetTag(added.GetTerminologyEntryTagName(), segment.slicer_terminology)
-    added.SetTag("DICOM.SegmentAlgorithmType", "AUTOMATIC")
+    added.SetName(structure.name)
+    added.SetColor(*(channel / 255 for channel in structure.rgb))
+    added.SetTerminology(structure.terminology)
+    added.SetTag(_ALGORITHM_TAG, ALGORITHM_TYPE[segment.author])
     added.SetTag("DICOM.SegmentAlgorithmName", "AtlasReplay")
-    labelmap = labelmaps.orientedImage(inside.astype(np.uint8), ijkToRas(result.volume), start)
+    labelmap = labelmaps.orientedImage(segment.inside.astype(np.uint8), ijkToRas(result.volume), segment.start)
     added.AddRepresentation(segmentation.GetSourceRepresentationName(), labelmap)
-    segmentation.AddSegment(added, segmentId)
+    segmentation.AddSegment(added, _ID_OF.get(structure, ""))

@@ -9,7 +9,8 @@ import vtk
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.worker.messages import Message
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.worker.messages import SceneVolume
 from AtlasReplaySlicer.scene.stored import readStored, writeStored
 
 Node = Any  # Slicer's classes have no type information.
@@ -21,21 +22,20 @@ def ijkToRas(volume: Node) -> np.ndarray:
     return slicer.util.arrayFromVTKMatrix(matrix)
 
 
-def scanOf(volume: Node) -> Message:
-    """Return the scan in the scanner's own space. Results go under the volume's parent transform, whatever it is."""
+def geometryOf(volume: Node) -> Geometry:
+    """In the scanner's own space. Results go under the volume's parent transform, whatever it is."""
     if volume is None or not volume.IsA("vtkMRMLScalarVolumeNode") or volume.IsA("vtkMRMLLabelMapVolumeNode"):
         raise AtlasReplayError(_("Choose or load a T2 volume first."))
     if not (volume.GetImageData() and volume.GetImageData().GetPointData().GetScalars()):
         raise AtlasReplayError(_("{name} holds no image. Choose or load a T2 volume.").format(name=volume.GetName()))
-    stored, storage = readStored(volume, "scan"), volume.GetStorageNode()
-    return {
-        "voxels": slicer.util.arrayFromVolume(volume),
-        "ijk_to_ras": ijkToRas(volume),
-        "metadata": stored.get("metadata", {}),
-        "source": stored.get("source"),
-        "database_file": fileInDicomDatabase(volume),
-        "storage_file": storage.GetFileName() if storage else None,
-    }
+    return Geometry.from_ras(volume.GetImageData().GetDimensions(), ijkToRas(volume), "The volume")
+
+
+def readVolume(volume: Node) -> SceneVolume:
+    geometry, stored, storage = geometryOf(volume), readStored(volume, "scan"), volume.GetStorageNode()
+    files = (fileInDicomDatabase(volume), storage.GetFileName() if storage else None)
+    voxels = slicer.util.arrayFromVolume(volume)
+    return SceneVolume(voxels, geometry, stored.get("metadata", {}), stored.get("source"), *files)
 
 
 def folderOf(volume: Node) -> Path:
@@ -46,16 +46,13 @@ def folderOf(volume: Node) -> Path:
     return next((folder for folder in folders if folder.is_dir()), Path.home())
 
 
-def addVolume(volume: Message, name: str) -> Node:
+def addVolume(volume: SceneVolume, name: str) -> Node:
+    """Add a node, with what the library learned from the volume's files."""
     uniqueName = slicer.mrmlScene.GenerateUniqueName(name)
-    return slicer.util.addVolumeFromArray(volume["voxels"], volume["ijk_to_ras"], uniqueName)
-
-
-def addScan(scan: Message) -> Node:
-    """Add a scan that the library has read, with what it learned from the files."""
-    volume = addVolume(scan, scan["name"])
-    writeStored(volume, "scan", {"metadata": scan["metadata"], "source": scan["source"]})
-    return volume
+    node = slicer.util.addVolumeFromArray(volume.voxels, volume.geometry.ijk_to_ras, uniqueName)
+    if volume.source:
+        writeStored(node, "scan", {"metadata": volume.metadata, "source": volume.source})
+    return node
 
 
 def fileInDicomDatabase(volume: Node) -> str | None:

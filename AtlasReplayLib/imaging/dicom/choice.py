@@ -1,15 +1,14 @@
 """Choosing the series to segment."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
 from AtlasReplayLib.imaging.dicom.protocol import could_be_axial_t2, plane_of
 from AtlasReplayLib.imaging.dicom.series import Series, sort_into_series
-from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, frame_count, read_header
+from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, frame_count, quiet_pydicom, read_header
 from AtlasReplayLib.imaging.formats import files_under
-
-_MOST_LISTED = 30
 
 
 def series_at(path: Path, wanted: str | int | None) -> Series:
@@ -23,6 +22,7 @@ def series_at(path: Path, wanted: str | int | None) -> Series:
     return own[0] if wanted is None else choose_series(neighbours, wanted, path.parent)
 
 
+@quiet_pydicom()
 def choose_series(found: Sequence[Series], wanted: str | int | None, place: Path) -> Series:
     if not found:
         raise AtlasReplayError(f"Found no DICOM images in {place}. Give a scan's file, or use `batch` for many files.")
@@ -36,7 +36,7 @@ def choose_series(found: Sequence[Series], wanted: str | int | None, place: Path
         matches = list(found) if len(found) == 1 else [series for series in found if _is_candidate(series)]
         problem = f"{len(matches) or 'no'} axial T2 series"
     if len(matches) != 1:
-        raise AtlasReplayError(f"{place} holds {problem}. Choose with --series: {_listing(found)}.")
+        raise ChoiceError(f"{place} holds {problem}.", "series", _choices(found))
     return matches[0]
 
 
@@ -48,13 +48,11 @@ def _is_candidate(series: Series) -> bool:
         return False
 
 
-def _listing(found: Sequence[Series]) -> str:
-    numbers = [series.number for series in found]
-    entries = []
-    for series in sorted(found, key=lambda series: series.number.zfill(12))[:_MOST_LISTED]:
-        name = series.number if series.number and numbers.count(series.number) == 1 else series.uid or series.folder
-        entries.append(f"{name} ({series.description or 'no description'}, {_layout(series)})")
-    return "; ".join(entries) + (f"; and {len(found) - len(entries)} more" if len(found) > len(entries) else "")
+def _choices(found: Sequence[Series]) -> Iterator[tuple[str, str]]:
+    uses = Counter(series.number for series in found)
+    for series in sorted(found, key=lambda series: series.number.zfill(12)):
+        name = series.number if series.number and uses[series.number] == 1 else series.uid or str(series.folder)
+        yield name, f"{series.description or 'no description'}, {_layout(series)}"
 
 
 def _layout(series: Series) -> str:

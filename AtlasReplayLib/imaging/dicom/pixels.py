@@ -13,7 +13,7 @@ from pydicom.uid import (
 )
 
 from AtlasReplayLib.imaging.dicom.tags import explained_damage, frame_count
-from AtlasReplayLib.imaging.scratch import scratch_file
+from AtlasReplayLib.scratch import scratch_folder
 
 _PIXEL_MODULE = (
     "SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit",
@@ -45,6 +45,6 @@ def _decompressed(dataset: pydicom.Dataset) -> np.ndarray:
     for keyword in _PIXEL_MODULE:
         if keyword != "NumberOfFrames" or frame_count(dataset) > 1:
             bare.add(dataset[keyword])
-    with scratch_file(".dcm") as scratch:
-        bare.save_as(scratch)
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(scratch), imageIO="GDCMImageIO"))
+    with scratch_folder() as folder:
+        bare.save_as(folder / "pixels.dcm")
+        return sitk.GetArrayFromImage(sitk.ReadImage(str(folder / "pixels.dcm"), imageIO="GDCMImageIO"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pydicom
 from pydicom.filereader import read_partial
 
-from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, text
+from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, quiet_pydicom, text
 from AtlasReplayLib.imaging.formats import looks_like_dicom
 
 _COLUMNS_TAG = 0x00280011
@@ -34,6 +34,7 @@ class Series:
         return f"Series {self.number} in {self.folder}" if self.number else f"The series in {self.folder}"
 
 
+@quiet_pydicom()
 def sort_into_series(paths: Iterable[Path]) -> tuple[list[Series], list[Path]]:
     """Return the image series among `paths`, and the DICOM files too damaged to place. Other files are passed over."""
     files_of: dict[tuple[str, str, str], list[Path]] = defaultdict(list)

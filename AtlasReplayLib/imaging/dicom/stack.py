@@ -7,14 +7,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.axes import squared_up
-from AtlasReplayLib.imaging.channels import chosen_channel
 from AtlasReplayLib.imaging.dicom.frames import Frame, frames_of
 from AtlasReplayLib.imaging.dicom.pixels import stored_pixels
 from AtlasReplayLib.imaging.dicom.protocol import coil_of, contrast_doubts
 from AtlasReplayLib.imaging.dicom.series import Series
-from AtlasReplayLib.imaging.dicom.tags import explained_damage, text
-from AtlasReplayLib.imaging.validation import require_within_size_limit
+from AtlasReplayLib.imaging.dicom.tags import explained_damage, quiet_pydicom, text
+from AtlasReplayLib.imaging.geometry import squared_up
+from AtlasReplayLib.imaging.validation import chosen_channel, require_within_size_limit
 
 _SAME_PLACE_MM = 0.02
 _ALLOWED_OFFSET_SLICES = 0.1
@@ -30,6 +29,7 @@ class Stack:
     coil: str | None
     doubts: tuple[str, ...]
 
+    @quiet_pydicom()
     def read(self) -> sitk.Image:
         first = self.frames[0]
         voxels = self._voxels()
@@ -52,6 +52,7 @@ class Stack:
         return np.stack(slices, dtype=np.result_type(*{plane.dtype.newbyteorder("=") for plane in slices}))
 
 
+@quiet_pydicom()
 def stack_of(series: Series, channel: int | None = None) -> Stack:
     """Work out a series' geometry from its headers, without reading a pixel."""
     name = str(series)

@@ -1,10 +1,11 @@
 """Reading DICOM headers, and tags that may be absent, empty or nested."""
 
+import re
 import struct
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,7 @@ from pydicom.multival import MultiValue
 
 from AtlasReplayLib.errors import AtlasReplayError
 
-# Anonymisers leave many values that pydicom warns of. Those that matter are checked where they are used.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
-
+_IGNORE_PYDICOM = ("ignore", None, Warning, re.compile(r"pydicom\."), 0)
 SIGNS_OF_DAMAGE = (
     AttributeError, BytesLengthException, EOFError, IndexError, InvalidDicomError, KeyError, RuntimeError, TypeError,
     ValueError, struct.error, zlib.error,
@@ -24,9 +23,22 @@ SIGNS_OF_DAMAGE = (
 
 
 @contextmanager
-def explained_damage(path: Path) -> Iterator[None]:
+def quiet_pydicom() -> Iterator[None]:
+    """Hold back pydicom's warnings of the odd values that anonymisers leave. We check those that matter."""
+    filters: Any = warnings.filters  # not `catch_warnings`, which threads that overlap leave in disorder
+    filters.insert(0, _IGNORE_PYDICOM)
     try:
         yield
+    finally:
+        with suppress(ValueError):
+            filters.remove(_IGNORE_PYDICOM)
+
+
+@contextmanager
+def explained_damage(path: Path) -> Iterator[None]:
+    try:
+        with quiet_pydicom():
+            yield
     except SIGNS_OF_DAMAGE as error:
         raise AtlasReplayError(
             f"Cannot read {path}: the DICOM file is truncated, damaged or compressed in an unknown way. "

@@ -1,6 +1,7 @@
 """Reading a whole cohort into training cases, and listing everything that is wrong with it."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +10,21 @@ import torch
 from torch.nn import functional
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.grid import upright, working_copy
+from AtlasReplayLib.imaging.upright import upright, working_copy
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
-from AtlasReplayLib.names import COIL_KEY, PERIPHERAL_LABEL
+from AtlasReplayLib.masks.terminology import PERIPHERAL
 from AtlasReplayLib.progress import Progress, silent
 from AtlasReplayLib.registration.sampling import Volume
+from AtlasReplayLib.spec import ModelSpec
 
 _GLAND_VOLUME_ML = (4.0, 600.0)
 _DUPLICATE_CORRELATION = 0.995
 
 
-class CohortError(AtlasReplayError):
-    """Its message has a line for each problem."""
+def listing(title: str, problems: Iterable[object]) -> AtlasReplayError:
+    """Return an error with a line for each problem."""
+    return AtlasReplayError(title, *(part for problem in problems for part in ("\n- ", problem)))
 
 
 @dataclass(frozen=True)
@@ -34,33 +37,35 @@ class CheckedCohort:
     digest: str
 
 
-def checked(cohort: Cohort, fewest_cases: int, progress: Progress = silent) -> CheckedCohort:
-    """Return the cohort's cases, or raise CohortError with every problem."""
+def checked(cohort: Cohort, spec: ModelSpec, fewest_cases: int, progress: Progress = silent) -> CheckedCohort:
+    """Return the cohort's cases, or raise an error with every problem."""
     cases: dict[str, Case] = {}
-    problems, coils = [], []
+    problems: list[object] = []
+    coils = []
     for index, entry in enumerate(cohort.entries):
         try:
             labelled = cohort.load(entry)
-            cases[entry.name] = prepared(labelled)
-            coils += [labelled.scan.GetMetaData(COIL_KEY)] if labelled.scan.HasMetaDataKey(COIL_KEY) else []
+            cases[entry.name] = prepared(labelled, spec)
+            coils += [labelled.scan.coil] if labelled.scan.coil else []
         except AtlasReplayError as error:
-            problems.append(str(error))
+            problems.append(error)
         progress(f"Checking {cohort.name}", index + 1, len(cohort.entries))
     problems += duplicates(cases)
     if len(cohort.entries) < fewest_cases:
         problems.append(f"It has {len(cohort.entries)} cases, but needs at least {fewest_cases}. Add labelled scans.")
     if problems:
-        raise CohortError("\n- ".join([f"The cohort {cohort.path} cannot be used yet:", *problems]))
+        raise listing(f"The cohort {cohort.path} cannot be used yet:", problems)
     digest = hashlib.sha256()
     for case in cases.values():
         digest.update(case.image.voxels.numpy().tobytes() + case.labels.voxels.numpy().tobytes())
     return CheckedCohort(cohort, list(cases.values()), coils, digest.hexdigest())
 
 
-def prepared(labelled: LabelledScan) -> Case:
-    scan = upright(labelled.scan)
-    parts = (labelled.labels > 0, (labelled.labels == PERIPHERAL_LABEL) * int(labelled.has_zones))
-    labels = [sitk.GetArrayFromImage(working_copy(part * 255)) / np.float32(255) for part in parts]
+def prepared(labelled: LabelledScan, spec: ModelSpec) -> Case:
+    scan, truth = upright(labelled.scan.image), labelled.truth
+    parts = ([truth.gland], [segment for segment in truth.anatomy if segment.structure == PERIPHERAL])
+    images = (truth.geometry.image(255 * truth.voxels(part)) for part in parts)
+    labels = [sitk.GetArrayFromImage(working_copy(image)) / np.float32(255) for image in images]
     volume = Volume.centred(torch.from_numpy(np.stack([scan.voxels, *labels])), scan.extent_mm)
     volume_ml = float(labels[0].sum() * volume.spacing_mm.prod()) / 1000
     if not _GLAND_VOLUME_ML[0] <= volume_ml <= _GLAND_VOLUME_ML[1]:
@@ -69,7 +74,7 @@ def prepared(labelled: LabelledScan) -> Case:
         )
     if (scan.voxels[labels[0] > 0.5] < 0.01).mean() > 0.3:
         raise AtlasReplayError(f"{labelled.name}: The mask lies on air. Check that it belongs to this scan.")
-    return Case.of(volume)
+    return Case.of(volume, spec)
 
 
 def duplicates(cases: dict[str, Case]) -> list[str]:

@@ -6,8 +6,10 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.reading import read_scan
-from AtlasReplayLib.learning.cohort.masks import read_labels
+from AtlasReplayLib.imaging.reading import open_scan
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.mask_files import read_mask
+from AtlasReplayLib.masks.segments import Segmentation
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,12 @@ class Entry:
 @dataclass(frozen=True)
 class LabelledScan:
     name: str
-    scan: sitk.Image
-    labels: sitk.Image
-    """On the scan's grid, numbered as in a result."""
-    has_zones: bool
+    scan: Scan
+    truth: Segmentation
+
+    @property
+    def gland(self) -> sitk.Image:
+        return self.truth.geometry.image(self.truth.voxels([self.truth.gland]))
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Cohort:
     coil: str | None = None
     meanings: dict[str, str] = field(default_factory=dict)
     channel: int | None = None
+    split: str = "all"
 
     @property
     def name(self) -> str:
@@ -50,8 +55,8 @@ class Cohort:
                 raise AtlasReplayError(
                     f"{entry.name} has {len(paths)} {kind}s: {', '.join(map(str, paths))}. Keep one."
                 )
-        scan = read_scan(entry.scans[0], channel=self.channel)
+        scan = open_scan(entry.scans[0], channel=self.channel)
         try:
-            return LabelledScan(entry.name, scan, *read_labels(entry.masks[0], scan, self.meanings))
+            return LabelledScan(entry.name, scan, read_mask(entry.masks[0], scan.geometry, self.meanings))
         except AtlasReplayError as error:
-            raise AtlasReplayError(f"{entry.name}: {error}") from error
+            raise AtlasReplayError(f"{entry.name}: ", error) from error

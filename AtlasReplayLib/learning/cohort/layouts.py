@@ -3,35 +3,43 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from AtlasReplayLib.csv_tables import SCAN_COLUMNS, read_table
 from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.files import explained_reading
 from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of, files_under
-from AtlasReplayLib.imaging.reading import explained_reading
 from AtlasReplayLib.learning.cohort.cohort import Cohort, Entry
-from AtlasReplayLib.learning.cohort.lists import listed_cohort
-from AtlasReplayLib.learning.cohort.meanings import described_meanings, typed_meanings
+from AtlasReplayLib.masks.meanings import described_meanings, typed_meanings
 from AtlasReplayLib.segmentation.selection import known_coil
 
 MOST_CASES = 1000
 _ENDINGS = (*IMAGE_ENDINGS, ".dcm")
+_MASK_HEADING = r"(mask|label|labelmap|seg|segmentation)s?( ?(file|path))?( ?name)?"
 _MASK_WORD = re.compile(r"(?<![a-z])(masks?|labels?|labelmap|seg|segmentations?|gt|gland|zones)(?![a-z])")
 _SCAN_WORD = re.compile(r"(?<![a-z])(images?|img|scans?|t2w?|mri?)(?![a-z0-9])")
+
+
+def open_cohorts(paths: str | Path | Sequence[str | Path | Cohort], **options: Any) -> list[Cohort]:
+    if not paths:
+        raise AtlasReplayError("No cohort was given. Give a folder or a CSV list of labelled scans.")
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    return [each if isinstance(each, Cohort) else open_cohort(each, **options) for each in paths]
 
 
 def open_cohort(
     path: str | Path, *, for_testing: bool = False, coil: str | None = None, labels: str | None = None
 ) -> Cohort:
-    """List a cohort's cases without reading them. `for_testing` takes imagesTs where there is one.
+    """List a cohort's cases without reading them. `for_testing` takes imagesTs where it has labels.
 
     `coil` and `labels` (such as "1=peripheral,2=transition") overrule the cohort's own description.
     """
     path = Path(path)
     with explained_reading(path):
-        cohort = _folder_cohort(path, for_testing) if path.is_dir() else listed_cohort(path)
+        cohort = _folder_cohort(path, for_testing) if path.is_dir() else _listed_cohort(path)
     if not cohort.entries:
         raise AtlasReplayError(
             f"{path} holds no labelled scans. Give a folder with imagesTr and labelsTr, "
@@ -42,6 +50,18 @@ def open_cohort(
     coil = coil or cohort.coil
     meanings = cohort.meanings | typed_meanings(labels or "")
     return replace(cohort, coil=known_coil(coil) if coil else None, meanings=meanings)
+
+
+def _listed_cohort(path: Path) -> Cohort:
+    rows = read_table(path, {"mask": _MASK_HEADING, **SCAN_COLUMNS})
+    coils = {row.coil() for row in rows} - {None}
+    if len(coils) > 1:
+        raise AtlasReplayError(f"{path} mixes coil types, and a prototype has one. Make a list for each.")
+    entries = []
+    for row in rows:
+        scans, masks = ((row.path(column),) if row.cells[column] else () for column in ("scan", "mask"))
+        entries.append(Entry(f"{row.cells['scan'] or row.cells['mask']} (line {row.line})", scans, masks))
+    return Cohort(path, tuple(entries), coil=next(iter(coils), None))
 
 
 def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
@@ -56,7 +76,7 @@ def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
     subfolders = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
     if not {"imagestr", "imagests"} & subfolders.keys():
         return replace(described, entries=_side_by_side(folder))
-    split = "ts" if for_testing and "imagests" in subfolders else "tr"
+    split = "ts" if for_testing and _files(subfolders.get("labelsts")) else "tr"
     scans, masks = (_files(subfolders.get(f"{kind}{split}")) for kind in ("images", "labels"))
     channel = _t2_channel(description, folder)
     mask_names = {_stem(mask) for mask in masks}
@@ -66,7 +86,8 @@ def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
         channel = None  # nnU-Net keeps each channel in a file of its own
     else:
         named = [(_stem(scan), scan) for scan in scans]
-    return replace(described, entries=_paired(named, [(_stem(mask), mask) for mask in masks]), channel=channel)
+    entries = _paired(named, [(_stem(mask), mask) for mask in masks])
+    return replace(described, entries=entries, channel=channel, split=f"images{split.capitalize()}")
 
 
 def _side_by_side(folder: Path) -> tuple[Entry, ...]:

@@ -13,7 +13,6 @@ from library.locks import held_open
 from library.processes import COMMAND, wait_until
 
 from AtlasReplayLib import AtlasReplayError, read_scan
-from AtlasReplayLib.batch.job import Options
 from AtlasReplayLib.batch.running import run_batch
 from AtlasReplayLib.files import PARTIAL_PREFIX
 from AtlasReplayLib.imaging.reading import read_image
@@ -81,14 +80,14 @@ def test_two_patients_in_one_folder_get_a_seg_each(tmp_path, out, a_model, a_dem
     for patient in "AB":
         for path in write_classic(a_demo[0], tmp_path / patient, PatientID=patient):
             path.rename(tmp_path / "in" / f"{patient}{path.name}")
-    rows = run_batch(tmp_path / "in", out, Options(ending=".dcm"), model=a_model)
+    rows = run_batch(tmp_path / "in", out, ending=".dcm", model=a_model)
     assert [pydicom.dcmread(out / row.mask).PatientID for row in rows] == ["A", "B"]
 
 
 def test_a_list_gives_coil_and_psa_density(write_scans, out, a_model):
     folder = write_scans("a.nii")
     (folder / "list.csv").write_text("scan;coil;psa\na.nii;surface;6,5\ngone.nii;;\n")
-    run_batch(folder / "list.csv", out, Options(zones=False), model=a_model)
+    run_batch(folder / "list.csv", out, zones=False, model=a_model)
     done, gone = table_in(out)
     assert (done["coil"], done["selection"]) == ("surface", "coil")
     assert float(done["psa_density"]) == pytest.approx(6.5 / float(done["volume_ml"]), rel=0.01)
@@ -97,7 +96,7 @@ def test_a_list_gives_coil_and_psa_density(write_scans, out, a_model):
 
 def test_zones_reach_the_mask_and_the_table(write_scans, out, a_model):
     zoned = next(name for name, prototype in a_model.prototypes.items() if prototype.has_zones)
-    run_batch(write_scans("a.nii"), out, Options(prototype=zoned, zones=True, ending=".seg.nrrd"), model=a_model)
+    run_batch(write_scans("a.nii"), out, prototype=zoned, zones=True, ending=".seg.nrrd", model=a_model)
     (row,) = table_in(out)
     assert set(np.unique(voxels_of(read_image(out / row["mask"])))) == {0, 1, 2}
     assert float(row["peripheral_ml"]) + float(row["transition_ml"]) == pytest.approx(float(row["volume_ml"]), abs=0.02)
@@ -105,7 +104,7 @@ def test_zones_reach_the_mask_and_the_table(write_scans, out, a_model):
 
 def test_only_what_changed_is_redone(write_scans, tmp_path, out, a_model):
     def reused(options=None, model=a_model):
-        return [row.reused for row in run_batch(folder, out, options, model=model)]
+        return [row.reused for row in run_batch(folder, out, **options or {}, model=model)]
 
     folder = write_scans("a.nii", "b.nii")
     assert reused() == [False, False]
@@ -117,9 +116,9 @@ def test_only_what_changed_is_redone(write_scans, tmp_path, out, a_model):
     assert reused() == [True, False]
     (out / "masks" / "a.nii.gz").unlink()
     assert reused() == [False, True]
-    assert reused(Options(coil="surface")) == [False, False]
+    assert reused({"coil": "surface"}) == [False, False]
     write_model(replace(read_model(), history=[{"steps": 1}]), tmp_path / f"{ODD_NAME}.safetensors")
-    assert reused(Options(coil="surface"), tmp_path / f"{ODD_NAME}.safetensors") == [False, False]
+    assert reused({"coil": "surface"}, tmp_path / f"{ODD_NAME}.safetensors") == [False, False]
 
 
 def test_a_scan_that_went_bad_loses_its_old_mask(write_scans, out, a_model):
@@ -138,7 +137,7 @@ def test_a_corrected_mask_and_an_annotated_table_are_never_lost(write_scans, out
     (out / "results.csv").write_text("checked")
     (row,) = run_batch(folder, out, model=a_model)
     assert row.reused and "edited" in row.notes[-1]
-    (row,) = run_batch(folder, out, Options(coil="surface"), model=a_model)
+    (row,) = run_batch(folder, out, coil="surface", model=a_model)
     assert row.verdict == "failed" and "edited" in row.reasons[0]
     assert mask.read_bytes() == corrected
     assert [path.read_text() for path in out.glob("*.edited-*")] == ["checked"]
@@ -149,7 +148,7 @@ def test_a_mask_or_table_that_another_program_holds_open_is_named_and_kept(write
     run_batch(folder, out, model=a_model)
     before = mask.read_bytes()
     with held_open(mask):
-        (row,) = run_batch(folder, out, Options(coil="surface"), model=a_model)
+        (row,) = run_batch(folder, out, coil="surface", model=a_model)
     assert "open in another program" in row.reasons[0]
     assert mask.read_bytes() == before
     table = table_in(out)
@@ -174,12 +173,12 @@ def test_what_would_fail_every_scan_is_refused_at_once(write_scans, tmp_path, ou
         (tmp_path / "empty", out, None, "no scans"),
         (tmp_path / "gone", out, None, "No such file"),
         (folder / "a.nii", out, None, "neither a folder nor a CSV"),
-        (folder, out, Options(prototype="nobody"), "nobody"),
+        (folder, out, {"prototype": "nobody"}, "nobody"),
         (folder, folder / "a.nii" / "out", None, "Cannot write"),
         (folder / "results.csv", folder, None, "overwrite the input"),
     ):
         with pytest.raises(AtlasReplayError, match=cause):
-            run_batch(source, target, options, model=a_model)
+            run_batch(source, target, **options or {}, model=a_model)
     assert not out.exists()
 
 

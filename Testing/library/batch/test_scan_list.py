@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from library.hospital_files import quickly
 
-from AtlasReplayLib import AtlasReplayError
-from AtlasReplayLib.batch import table
+from AtlasReplayLib import AtlasReplayError, csv_tables
+from AtlasReplayLib.batch.finding import find_jobs
 from AtlasReplayLib.batch.job import Options
-from AtlasReplayLib.batch.running import find_jobs
 
 
 def jobs_of(folder, content, options=None):
@@ -85,7 +84,7 @@ def test_an_ambiguous_list_is_refused_with_the_cause(tmp_path, content, cause):
 
 def test_an_oversized_list_is_refused_unread(tmp_path):
     with (tmp_path / "list.csv").open("wb") as file:
-        file.truncate(table.MAX_TABLE_BYTES + 1)
+        file.truncate(csv_tables.MAX_TABLE_BYTES + 1)
     with pytest.raises(AtlasReplayError, match="too large"):
         find_jobs(tmp_path / "list.csv", Options())
 

@@ -6,7 +6,7 @@ import pytest
 from library.processes import COMMAND, run_command
 
 from AtlasReplayLib.cli.main import COMMANDS, main
-from AtlasReplayLib.cli.progress import progress_bars
+from AtlasReplayLib.cli.terminal import progress_bars
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy():

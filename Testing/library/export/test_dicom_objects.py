@@ -18,12 +18,13 @@ from library.hospital_files import (
     write_classic,
     write_enhanced,
 )
+from library.masks import segmented
 from library.processes import TIMEOUT_S
 from skimage.measure import points_in_poly
 
 from AtlasReplayLib import AtlasReplayError
-from AtlasReplayLib.export.outlines import outlines_of
-from AtlasReplayLib.export.outputs import write_mask
+from AtlasReplayLib.export.outputs import write_segmentation
+from AtlasReplayLib.export.rtstruct import outlines_of
 from AtlasReplayLib.imaging.reading import open_scan, read_image
 
 ANONYMISED = {
@@ -93,20 +94,21 @@ both_objects = pytest.mark.parametrize(
 def test_zones_come_back_on_the_right_source_images(tmp_path, ending, decode, enhanced, tags):
     source = tmp_path / "source"
     write_enhanced(small_scan(), source / "scan", **tags) if enhanced else write_classic(small_scan(), source, **tags)
-    write_mask(small_zones(), open_scan(source), tmp_path / f"{ODD_NAME}{ending}", zones=True)
+    write_segmentation(segmented(small_zones()), open_scan(source), tmp_path / f"{ODD_NAME}{ending}")
     saved = pydicom.dcmread(tmp_path / f"{ODD_NAME}{ending}")
     labels = decode(saved, small_zones(), slices_of_source(source, small_zones()))
-    np.testing.assert_array_equal(labels, voxels_of(small_zones()))
+    zones = voxels_of(small_zones())
+    np.testing.assert_array_equal(labels, zones + 3 * (zones > 0))  # the whole gland is number 3
     assert saved.StudyInstanceUID == pydicom.dcmread(next(source.iterdir())).StudyInstanceUID
     assert (saved.PatientName, saved.PatientID) == (("", "") if tags else ("Prüfling^Phantom", "PHANTOM-0815"))
 
 
 def test_a_seg_names_its_zones_its_sources_and_its_doubts(tmp_path):
     paths = write_classic(small_scan(), tmp_path / "source", LossyImageCompression="01")
-    write_mask(small_zones(), open_scan(paths[0]), tmp_path / "seg.dcm", zones=True, needs_review=True)
+    write_segmentation(segmented(small_zones(), needs_review=True), open_scan(paths[0]), tmp_path / "seg.dcm")
     seg = pydicom.dcmread(tmp_path / "seg.dcm")
     codes = {part.SegmentNumber: part.SegmentedPropertyTypeCodeSequence[0].CodeValue for part in seg.SegmentSequence}
-    assert codes == {1: "279706003", 2: "399384005"}
+    assert codes == {1: "279706003", 2: "399384005", 3: "41216001"}
     assert "NEEDS REVIEW" in seg.SeriesDescription
     assert seg.LossyImageCompression == "01"
     referenced = {element.value for element in seg.iterall() if element.keyword == "ReferencedSOPInstanceUID"}
@@ -117,14 +119,14 @@ def test_a_seg_names_its_zones_its_sources_and_its_doubts(tmp_path):
 def test_a_missing_uid_is_named_and_another_format_offered(tmp_path, keyword):
     write_classic(small_scan(), tmp_path, **{keyword: ""})
     with pytest.raises(AtlasReplayError, match=rf"no {keyword}.*\.seg\.nrrd"):
-        write_mask(small_zones(), open_scan(tmp_path), tmp_path / "seg.dcm", zones=True)
+        write_segmentation(segmented(small_zones()), open_scan(tmp_path), tmp_path / "seg.dcm")
 
 
 @pytest.mark.parametrize("order", ["RPS", "LAS", "LPI"])
 def test_a_mask_on_another_grid_is_refused(tmp_path, order):
     write_classic(small_scan(), tmp_path)
     with pytest.raises(AtlasReplayError, match="not on the grid"):
-        write_mask(sitk.DICOMOrient(small_zones(), order), open_scan(tmp_path), tmp_path / "seg.dcm", zones=True)
+        write_segmentation(segmented(sitk.DICOMOrient(small_zones(), order)), open_scan(tmp_path), tmp_path / "seg.dcm")
 
 
 @quickly
@@ -145,7 +147,7 @@ def a_real_case(real_data):
 @both_objects
 def test_a_real_oblique_series_gives_back_the_same_voxels(tmp_path, a_real_case, ending, decode):
     folder, scan, mask = a_real_case
-    write_mask(mask, scan, tmp_path / f"gland{ending}")
+    write_segmentation(segmented(mask), scan, tmp_path / f"gland{ending}")
     labels = decode(pydicom.dcmread(tmp_path / f"gland{ending}"), mask, slices_of_source(folder, mask))
     np.testing.assert_array_equal(labels, voxels_of(mask))
 
@@ -154,7 +156,7 @@ def test_a_real_oblique_series_gives_back_the_same_voxels(tmp_path, a_real_case,
 def test_dcmqi_reads_the_seg_of_an_oblique_series(tmp_path):
     write_classic(small_scan(), tmp_path / "source")
     gland = small_zones() != 0
-    write_mask(gland, open_scan(tmp_path / "source"), tmp_path / "seg.dcm")
+    write_segmentation(segmented(gland), open_scan(tmp_path / "source"), tmp_path / "seg.dcm")
     command = ["segimage2itkimage", "--inputDICOM", tmp_path / "seg.dcm", "--outputDirectory", tmp_path]
     subprocess.run(command, check=True, capture_output=True, timeout=TIMEOUT_S)
     read_back = sitk.Resample(sitk.ReadImage(str(tmp_path / "1.nrrd")), gland, interpolator=sitk.sitkNearestNeighbor)

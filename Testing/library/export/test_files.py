@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from library.hospital_files import OBLIQUE, ODD_NAME, small_scan, small_zones, voxels_of
+from library.masks import segmented
 from library.processes import run_python
 from PIL import Image
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -14,16 +15,16 @@ from vtkmodules.vtkIOGeometry import vtkOBJReader, vtkSTLReader
 from vtkmodules.vtkIOImage import vtkMetaImageReader
 
 from AtlasReplayLib import AtlasReplayError
-from AtlasReplayLib.export.outputs import write_mask, write_result
-from AtlasReplayLib.export.terminology import PERIPHERAL, TRANSITION
-from AtlasReplayLib.imaging.reading import Scan
+from AtlasReplayLib.export.outputs import write_result, write_segmentation
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.terminology import PERIPHERAL, TRANSITION
 
 MIRRORED = OBLIQUE @ np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
 
 
 def written(path, direction=OBLIQUE, zones=True):
     mask = small_zones(direction)
-    write_mask(mask if zones else mask != 0, Scan(small_scan(direction)), path, zones=zones)
+    write_segmentation(segmented(mask if zones else mask != 0), Scan(small_scan(direction)), path)
     return path
 
 
@@ -126,7 +127,7 @@ def test_the_surfaces_of_the_zones_fill_the_gland(tmp_path, ending):
 def test_the_picture_is_the_same_for_any_storage_order_and_shows_both_zones(tmp_path):
     written(tmp_path / "a.png")
     scan, mask = (sitk.DICOMOrient(image, "SAR") for image in (small_scan(), small_zones()))
-    write_mask(mask, Scan(scan), tmp_path / "b.png", zones=True)
+    write_segmentation(segmented(mask), Scan(scan), tmp_path / "b.png")
     first, second = (np.array(Image.open(tmp_path / name), int) for name in ("a.png", "b.png"))
     assert np.abs(first - second).mean() < 0.1
     for panel in np.split(first, 3, axis=1):

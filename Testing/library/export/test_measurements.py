@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from library.hospital_files import STORAGE_ORDERS, placed, quickly, small_zones, voxels_of
+from library.masks import segmented
 
 from AtlasReplayLib import AtlasReplayError
 from AtlasReplayLib.segmentation.measurements import measure
@@ -44,7 +45,7 @@ def test_two_diameters_are_taken_in_the_midline():
 
 
 def test_zone_volumes_add_up_and_appear_only_with_zones():
-    found = measure(small_zones(), zones=True)
+    found = measure(segmented(small_zones()))
     assert found.transition_ml == pytest.approx((voxels_of(small_zones()) == 2).sum() * 0.6 * 0.8 * 3 / 1000)
     assert found.peripheral_ml + found.transition_ml == pytest.approx(found.volume_ml)
     assert "transition zone" in found.sentence()

@@ -20,6 +20,7 @@ from library.hospital_files import (
     write_classic,
     write_enhanced,
 )
+from library.processes import run_python
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
@@ -74,7 +75,7 @@ def test_one_file_stands_for_its_series_among_others(tmp_path):
 def test_two_axial_t2_series_are_listed_and_can_be_chosen(a_study):
     tags = {"SeriesNumber": 12, "SeriesDescription": "T2 Repeat", "SeriesInstanceUID": "1.2.3"}
     write_classic(small_scan(seed=5), a_study / "f", **tags)
-    with pytest.raises(AtlasReplayError, match=r"2 axial T2.*--series.*4 \(t2_tse_tra, axial, 8 images\).*12 \(T2 Rep"):
+    with pytest.raises(AtlasReplayError, match=r"2 axial T2.*series=.*4 \(t2_tse_tra, axial, 8 images\).*12 \(T2 Rep"):
         read_scan(a_study)
     for wanted in (12, "12", "t2 repeat", "1.2.3"):
         assert_same_image(read_scan(a_study, series=wanted), small_scan(seed=5))
@@ -158,7 +159,7 @@ def test_a_lone_plan_image_in_the_series_is_left_out(tmp_path):
 def test_two_echoes_in_one_series_need_a_channel(tmp_path):
     write_classic(small_scan(seed=0), tmp_path / "long", SeriesInstanceUID="1.2.3", EchoTime=110)
     write_classic(small_scan(seed=1), tmp_path / "short", SeriesInstanceUID="1.2.3", EchoTime=20)
-    with pytest.raises(AtlasReplayError, match="--channel"):
+    with pytest.raises(AtlasReplayError, match="channel="):
         read_scan(tmp_path)
     assert_same_image(read_scan(tmp_path, channel=1), small_scan(seed=0))
 
@@ -258,3 +259,12 @@ def test_a_real_adc_series_beside_a_seg_is_doubted_and_names_its_coil(real_data)
     scan = read_scan(real_data / "dicom" / "QIN-PROSTATE-001")
     assert "ADC" in scan.GetMetaData(DOUBTS_KEY)
     assert scan.GetMetaData(COIL_KEY) == "endorectal"
+
+
+def test_odd_values_are_read_in_silence_and_pydicom_still_warns_its_other_users(tmp_path):
+    paths = write_classic(small_scan(), tmp_path)
+    for path in paths:
+        path.write_bytes(path.read_bytes().replace(b"8.498.1", b"8.x98.1"))
+    code = "import sys, pydicom, AtlasReplayLib as a; a.read_scan(sys.argv[1]); print('read', file=sys.stderr); "
+    finished = run_python(code + "pydicom.dcmread(sys.argv[1]).StudyInstanceUID", paths[0])
+    assert finished.stderr.startswith("read\n") and "Invalid value" in finished.stderr

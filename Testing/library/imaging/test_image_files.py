@@ -24,10 +24,12 @@ from library.processes import run_python
 
 from AtlasReplayLib import AtlasReplayError, read_scan
 from AtlasReplayLib.imaging.formats import SINGLE_FILE_ENDINGS
+from AtlasReplayLib.imaging.geometry import Geometry
 from AtlasReplayLib.imaging.reading import open_scan, read_image
 from AtlasReplayLib.imaging.validation import require_usable_scan
 from AtlasReplayLib.imaging.writing import write_image
 from AtlasReplayLib.names import DOUBTS_KEY
+from AtlasReplayLib.scratch import scratch_folder
 
 any_format = pytest.mark.parametrize("ending", SINGLE_FILE_ENDINGS)
 
@@ -152,7 +154,7 @@ def test_a_tiny_shear_loads_and_a_large_one_is_refused(tmp_path, qform_code):
 
 
 def test_a_sheared_nrrd_is_refused(tmp_path):
-    write_image(small_scan(np.array([[1, 0, 0.2], [0, 1, 0], [0, 0, 0.98]])), tmp_path / "scan.nrrd")
+    sitk.WriteImage(small_scan(np.array([[1, 0, 0.2], [0, 1, 0], [0, 0, 0.98]])), tmp_path / "scan.nrrd")
     with pytest.raises(AtlasReplayError, match="sheared"):
         read_scan(tmp_path / "scan.nrrd")
 
@@ -169,7 +171,7 @@ def test_a_big_endian_nifti_is_read(tmp_path):
 def test_several_volumes_need_a_channel(tmp_path, ending, stack):
     path = tmp_path / f"t2 and adc{ending}"
     sitk.WriteImage(stack([small_scan(seed=0), small_scan(seed=1)]), str(path))
-    with pytest.raises(AtlasReplayError, match=r"2 volumes.*--channel"):
+    with pytest.raises(AtlasReplayError, match=r"2 volumes.*channel= from 0; 1"):
         read_scan(path)
     with pytest.raises(AtlasReplayError, match="no channel 2"):
         read_scan(path, channel=2)
@@ -226,3 +228,56 @@ write_image(image, sys.argv[2])
     assert "AtlasReplayError" in last_line and "disk is full" in last_line
     assert (tmp_path / f"old{ending}").read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_reading_a_nifti_makes_no_copy_and_removes_what_a_killed_run_left(tmp_path, monkeypatch):
+    write_image(small_scan(), tmp_path / "scan.nii.gz")
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    run_python(
+        "import os; from AtlasReplayLib.scratch import *\nwith scratch_folder() as f: (f / 'a').touch(); os._exit(9)"
+    )
+    assert len(list(temporary.rglob("a"))) == 1
+
+    with scratch_folder() as in_use:
+        monkeypatch.setattr("AtlasReplayLib.imaging.image_files.scratch_folder", None)
+        read_scan(tmp_path / "scan.nii.gz")
+        assert [path for path in temporary.iterdir() if path.is_dir()] == [in_use]
+    assert not list(temporary.iterdir())
+
+
+@quickly
+@given(
+    direction=ROTATIONS,
+    order=STORAGE_ORDERS,
+    form=st.sampled_from(["qform", "sform"]),
+    unit=st.sampled_from(["mm", "meter"]),
+)
+def test_a_nifti_from_nibabel_is_placed_and_scaled_as_itk_does(tmp_path_factory, direction, order, form, unit):
+    path, geometry = (
+        tmp_path_factory.mktemp("nifti") / "a.nii",
+        Geometry.of(sitk.DICOMOrient(small_scan(direction), order)),
+    )
+    image = nibabel.Nifti1Image(np.random.default_rng(0).normal(size=geometry.size), None, dtype=np.int16)
+    affine = np.diag([*[0.001 if unit == "meter" else 1] * 3, 1]) @ geometry.ijk_to_ras
+    image.header.set_zooms(np.linalg.norm(affine[:3, :3], axis=0))
+    image.header.set_xyzt_units(unit)
+    getattr(image, f"set_{form}")(affine, "scanner")
+    nibabel.save(image, path)
+    assert Geometry.of(read_scan(path)).matches(geometry) and geometry.matches(Geometry.of(sitk.ReadImage(path)))
+    np.testing.assert_allclose(voxels_of(read_scan(path)), voxels_of(sitk.ReadImage(path)), atol=1e-5)
+
+
+def test_a_spacing_that_no_person_has_is_refused(tmp_path):
+    write_image(placed(voxels_of(small_scan()), spacing=(40, 50, 30)), tmp_path / "scan.nii")
+    with pytest.raises(AtlasReplayError, match="spans 1760 x 1800 x 240 mm"):
+        read_scan(tmp_path / "scan.nii")
+
+
+def test_a_tiny_file_that_declares_many_voxels_is_refused_before_they_are_allocated(tmp_path, monkeypatch):
+    monkeypatch.setattr(sitk.ImageFileReader, "Execute", None)
+    header = "NRRD0004\ntype: double\ndimension: 3\nsizes: 1024 1024 500\nendian: little\nencoding: gzip\n\n"
+    (tmp_path / "scan.nrrd").write_bytes(header.encode() + gzip.compress(bytes(99)))
+    with pytest.raises(AtlasReplayError, match="truncated"):
+        read_scan(tmp_path / "scan.nrrd")

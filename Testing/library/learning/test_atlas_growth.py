@@ -9,10 +9,11 @@ from AtlasReplayLib import AtlasReplayError
 from AtlasReplayLib.atlas.averaging import aligned
 from AtlasReplayLib.learning.cohort.checking import checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
+from AtlasReplayLib.learning.cohort_prototypes import plain_prototype, private_prototype
+from AtlasReplayLib.learning.comparison import Comparison, privacy_figures
 from AtlasReplayLib.learning.growth import grown_atlas
 from AtlasReplayLib.learning.metrics import dice
-from AtlasReplayLib.learning.prototypes import plain_prototype, private_prototype
-from AtlasReplayLib.learning.report import Comparison, privacy_figures
+from AtlasReplayLib.spec import DEFAULT_SPEC
 
 
 def without(prototypes, *sites):
@@ -43,7 +44,7 @@ def test_endorectal_zone_labels_unlock_zones_for_that_coil(a_model):
 
 
 def test_a_name_of_the_other_coil_type_is_refused(a_model):
-    with pytest.raises(AtlasReplayError, match="another --name"):
+    with pytest.raises(AtlasReplayError, match="another name with name="):
         grown_atlas(a_model.prototypes, a_model.prototypes["HK-endorectal"], name="ucl-surface", public_data=False)
 
 
@@ -52,21 +53,23 @@ def test_a_name_of_the_other_coil_type_is_refused(a_model):
     [((0.8, 0.85), (0.9, 0.895), True), ((0.85, 0.84), (0.9, 0.9), False), ((0.8, 0.9), (0.9, 0.8), False)],
 )
 def test_better_means_a_local_gain_without_forgetting(held_back, replayed, better):
-    assert Comparison([held_back], {"old": replayed}).summary()["better"] is better
+    assert Comparison([held_back], {"old": replayed}).better is better
 
 
 def test_alignment_undoes_a_turn_and_a_shift(a_model):
     target = a_model.prototypes["HK-endorectal"].channels
     member = np.concatenate([target, np.ones_like(target[:1])])
     member = ndimage.shift(ndimage.rotate(member, 6, (2, 3), reshape=False, order=1), (0, 0, 2, -2), order=1)
-    before, after = (dice(scan[1] > 0.5, target[1] > 0.5) for scan in (member, aligned(member, target)))
+    before, after = (
+        dice(scan[1] > 0.5, target[1] > 0.5) for scan in (member, aligned(member, target, DEFAULT_SPEC.prototype_grid))
+    )
     assert before < 0.93 < 0.96 < after
 
 
 def test_a_plain_average_betrays_its_members_and_a_private_prototype_does_not(a_model, real_data):
-    cases = checked(open_cohort(real_data / "cohorts" / "RUNMC"), 1).cases
+    cases = checked(open_cohort(real_data / "cohorts" / "RUNMC"), DEFAULT_SPEC, 1).cases
     members, others = cases[:7], cases[7:17]
-    plain = plain_prototype("site", "surface", members)
+    plain = plain_prototype("site", "surface", members, DEFAULT_SPEC.prototype_grid)
     assert privacy_figures(plain, members, others)["fine"] > 0.95
     private = privacy_figures(private_prototype(plain, a_model.prototypes["UCL-surface"]), members, others)
     assert mean(private.values()) <= 0.65

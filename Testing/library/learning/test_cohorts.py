@@ -6,16 +6,16 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from library.hospital_files import STORAGE_ORDERS, quickly, small_scan, small_zones, voxels_of, write_classic
-from library.masks import PATIENT, like, write_cohort
+from library.masks import PATIENT, labels_in, like, segmented, write_cohort
 
-from AtlasReplayLib import AtlasReplayError, read_scan
-from AtlasReplayLib.export.outputs import write_mask
-from AtlasReplayLib.imaging.reading import Scan, open_scan, read_image
+from AtlasReplayLib import AtlasReplayError, Scan, read_segmentation
+from AtlasReplayLib.export.outputs import write_segmentation
+from AtlasReplayLib.imaging.reading import open_scan, read_image
 from AtlasReplayLib.imaging.writing import write_image
 from AtlasReplayLib.learning.cohort.checking import checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.cohort.masks import read_labels
-from AtlasReplayLib.learning.cohort.meanings import Part, parts_of
+from AtlasReplayLib.masks.meanings import Part, parts_of
+from AtlasReplayLib.spec import DEFAULT_SPEC
 
 ZONES = voxels_of(small_zones())
 SWAPPED = np.array([0, 2, 1], np.uint8)[ZONES]
@@ -30,8 +30,8 @@ def only_labels(path, **options):
     cohort = open_cohort(path, **options)
     (entry,) = cohort.entries
     labelled = cohort.load(entry)
-    np.testing.assert_array_equal(voxels_of(labelled.scan), voxels_of(small_scan()))
-    return voxels_of(labelled.labels)
+    np.testing.assert_array_equal(voxels_of(labelled.scan.image), voxels_of(small_scan()))
+    return labels_in(labelled.truth)
 
 
 def test_nnunet_takes_the_t2_channel_and_the_described_zone_numbers(tmp_path):
@@ -71,7 +71,7 @@ def test_pairs_are_found_and_a_mask_of_255_is_the_gland(tmp_path, scan, mask):
 def test_undescribed_zone_numbers_are_never_guessed(tmp_path):
     save(small_scan(), tmp_path / "a.nii")
     save(small_zones(), tmp_path / "a_mask.nii")
-    with pytest.raises(AtlasReplayError, match=r"labels 1, 2 is not known.*--labels"):
+    with pytest.raises(AtlasReplayError, match=r"labels 1, 2 is not known.*labels="):
         only_labels(tmp_path)
     np.testing.assert_array_equal(only_labels(tmp_path, labels="1 = Transition zone; PZ=2"), SWAPPED)
     np.testing.assert_array_equal(only_labels(tmp_path, labels="1=gland,2=gland"), ZONES > 0)
@@ -80,7 +80,7 @@ def test_undescribed_zone_numbers_are_never_guessed(tmp_path):
 @pytest.mark.parametrize("mask", ["a.seg.nrrd", "a.dcm"])
 def test_a_typed_list_of_dicom_scans_with_named_segments(tmp_path, mask):
     write_classic(small_scan(), tmp_path / "series")
-    write_mask(small_zones(), open_scan(tmp_path / "series"), tmp_path / mask, zones=True)
+    write_segmentation(segmented(small_zones()), open_scan(tmp_path / "series"), tmp_path / mask)
     (tmp_path / "list.csv").write_text(f"Our cohort\n\nT2 file;Segmentation;Coil type\nseries;{mask};Endorectal\n;;\n")
     np.testing.assert_array_equal(only_labels(tmp_path / "list.csv"), ZONES)
     assert open_cohort(tmp_path / "list.csv").coil == "endorectal"
@@ -91,18 +91,17 @@ def test_a_typed_list_of_dicom_scans_with_named_segments(tmp_path, mask):
 def test_a_mask_on_another_grid_lands_in_the_same_place(tmp_path_factory, order):
     path = tmp_path_factory.mktemp("mask") / "mask.seg.nrrd"
     finer = sitk.DICOMOrient(sitk.Expand(small_zones()[5:, 2:, 1:], [2, 2, 1], sitk.sitkNearestNeighbor), order)
-    write_mask(finer, Scan(finer), path, zones=True)
-    labels, has_zones = read_labels(path, small_scan(), {})
-    assert has_zones
-    np.testing.assert_array_equal(voxels_of(labels), ZONES)
+    write_segmentation(segmented(finer), Scan(finer), path)
+    found = read_segmentation(path, Scan(small_scan()))
+    assert found.has_zones
+    np.testing.assert_array_equal(labels_in(found), ZONES)
 
 
 def test_a_real_dicom_seg_gives_its_whole_gland(real_data):
     folder = real_data / "dicom" / "QIN-PROSTATE-001"
-    scan = read_scan(folder / "ADC")
-    labels, has_zones = read_labels(next((folder / "seg").iterdir()), scan, {})
-    assert has_zones
-    assert 10 < np.count_nonzero(voxels_of(labels)) * np.prod(scan.GetSpacing()) / 1000 < 60
+    found = read_segmentation(next((folder / "seg").iterdir()), open_scan(folder / "ADC"))
+    assert found.has_zones
+    assert 10 < found.volume_ml(found.gland) < 60
 
 
 @pytest.mark.parametrize(
@@ -135,7 +134,7 @@ def test_every_problem_of_a_cohort_is_listed_by_case(tmp_path, a_model):
     shutil.copy(masks[3], masks[4])
     scans[5].write_bytes(scans[5].read_bytes()[:5000])
     with pytest.raises(AtlasReplayError) as refusal:
-        checked(open_cohort(folder), fewest_cases=7)
+        checked(open_cohort(folder), DEFAULT_SPEC, fewest_cases=7)
     lines = str(refusal.value).splitlines()[1:]
     expected = [("-0", "no mask"), ("-1", "empty"), ("-2", "outside"), ("-5", "truncated"), ("-4", "same scan")]
     for line, (case, problem) in zip(lines[:-1], expected, strict=True):

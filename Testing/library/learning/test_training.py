@@ -1,14 +1,17 @@
 import json
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from library.masks import PATIENT, dice_in_patient_space, write_cohort
 
-from AtlasReplayLib import AtlasReplayError, Model, finetune, train
+from AtlasReplayLib import AtlasReplayError, Model, evaluate, finetune, train
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.learning import loop
 from AtlasReplayLib.segmentation.model_file import read_model
+from AtlasReplayLib.spec import DEFAULT_SPEC, Grid
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +113,23 @@ def test_a_finetuned_model_still_segments_and_still_doubts(a_finetuning, a_demo)
     assert result.verdict == "ok"
     assert dice_in_patient_space(result.mask, truth) > 0.9
     assert child.segment(scan[:, :, : scan.GetDepth() // 2 + 2]).verdict == "review"
+
+
+def test_a_model_of_another_shape_describes_itself_and_runs_beside_the_shipped_one(a_cohort, a_model, a_demo, tmp_path):
+    grids = {"image_grid": Grid((16, 64, 64), (2.0, 2.0, 2.0)), "prototype_grid": Grid((24, 64, 64), (2.5, 2.5, 2.2))}
+    spec = replace(DEFAULT_SPEC, tissue_widths=(16, 24), registrar_widths=(16, 16), **grids)
+    report = train(a_cohort, tmp_path / "small", spec=spec, steps=3, prototype_scans=5, public_data=True)
+    small = Model.load(tmp_path / "small")
+    assert (small.spec, report.steps, report["steps"]) == (spec, 3, 3)
+    assert small.prototypes.popitem()[1].channels.shape == (3, 24, 64, 64)
+    assert dice_in_patient_space(a_model.segment(a_demo[0]).mask, a_demo[1]) > 0.9
+
+
+def test_evaluate_names_the_split_and_takes_test_scans_only_where_they_have_labels(a_model, tmp_path):
+    write_cohort(tmp_path, a_model.prototypes["UCL-surface"], 2)
+    write_cohort(tmp_path, a_model.prototypes["UCL-surface"], 1, "Ts")
+    (site,) = evaluate(a_model, tmp_path).sites
+    assert (site.split, site.count) == ("imagesTs", 1)
+    shutil.rmtree(tmp_path / "labelsTs")
+    (site,) = evaluate(a_model, str(tmp_path))["sites"]
+    assert (site["split"], site["count"]) == ("imagesTr", 2)

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from library.hospital_files import ROTATIONS, quickly
 from scipy import ndimage
 
-from AtlasReplayLib.imaging.grid import Frame
+from AtlasReplayLib.imaging.upright import ScanAxes
 from AtlasReplayLib.registration.fields import integrated, smallest_jacobian, warped
 from AtlasReplayLib.registration.losses import ncc
 from AtlasReplayLib.registration.refinement import fold_free
 from AtlasReplayLib.registration.sampling import Box, Volume, blurred, unit_points
-from AtlasReplayLib.segmentation.warping import patient_transform
+from AtlasReplayLib.segmentation.warping import Warp
 
 SEEDS = st.integers(0, 2**16)
 
@@ -50,8 +50,8 @@ def test_the_patient_transform_moves_each_point_as_the_field_does(seed, axes, sc
     field, extent_mm, centre_mm = smooth_field(seed, voxels=2), (60.0, 80.0, 42.0), np.array([5.0, -9.0, 3.0])
     points_mm = unit_points(tuple(field.shape[2:]), field.device) * torch.tensor(extent_mm)
     expected_mm = warped(points_mm.permute(3, 0, 1, 2)[None], field)[0, :, 5, 8, 13].numpy() * scale
-    frame = Frame(np.array([100.0, -40.0, 7.0]), axes)
-    transform = patient_transform(field[0].numpy(), frame, centre_mm, np.array(extent_mm), scale)
+    frame = ScanAxes(np.array([100.0, -40.0, 7.0]), axes)
+    transform = Warp(field[0].numpy(), frame, centre_mm, np.array(extent_mm), scale).transform()
     scan_point = frame.to_patient(centre_mm + points_mm[5, 8, 13].numpy())
     np.testing.assert_allclose(sitk.Transform(transform).TransformPoint(scan_point), expected_mm, atol=1e-3)
 

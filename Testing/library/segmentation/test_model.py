@@ -9,7 +9,7 @@ from library.masks import dice_in_patient_space, like
 from library.processes import run_python
 from scipy.spatial.transform import Rotation
 
-from AtlasReplayLib import AtlasReplayError, Model
+from AtlasReplayLib import AtlasReplayError, Model, open_scan, read_scan
 from AtlasReplayLib.atlas.synthetic import synthetic_scan
 from AtlasReplayLib.names import COIL_KEY, DOUBTS_KEY
 from AtlasReplayLib.registration import device
@@ -131,5 +131,15 @@ def test_float32_and_bfloat16_give_the_same_gland(a_model, a_demo, a_result, mon
 
 
 def test_importing_the_library_and_making_the_demo_scan_load_no_torch():
-    code = "import sys; from AtlasReplayLib.atlas.synthetic import *; demo_scan(); print('torch' in sys.modules)"
+    code = "import sys; from AtlasReplayLib import demo_scan; demo_scan(); print('torch' in sys.modules)"
     assert run_python(code).stdout.strip() == "False"
+
+
+def test_a_path_a_scan_and_an_image_give_one_result_with_the_same_doubts(a_model, a_demo, tmp_path):
+    size = np.multiply(a_demo[0].GetSize(), a_demo[0].GetSpacing()).astype(int).tolist()
+    reset = sitk.Resample(a_demo[0], size, outputOrigin=a_demo[0].GetOrigin())
+    reset.SetOrigin((0, 0, 0))
+    sitk.WriteImage(reset, path := tmp_path / "t2.nii")
+    results = [a_model.segment(scan) for scan in (path, open_scan(path), read_scan(path), sitk.ReadImage(path))]
+    assert len({(result.reasons, result.volume_ml) for result in results}) == 1
+    assert sum("reset to 1 mm" in reason for reason in results[0].reasons) == 1

@@ -1,13 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from library.masks import dice_in_patient_space
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from AtlasReplayLib import AtlasReplayError, Model
 from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.segmentation.model_file import read_model, write_model
+from AtlasReplayLib.spec import Grid
 
 
 def test_the_shipped_model_is_small_and_has_a_prototype_for_each_site(a_model):
@@ -59,7 +62,23 @@ def test_missing_foreign_and_newer_files_are_told_apart(tmp_path):
     with pytest.raises(AtlasReplayError, match="not an AtlasReplay model"):
         Model.load(path)
     with safe_open(SHIPPED_MODEL, "numpy") as stored:
-        facts = json.loads(stored.metadata()["atlas-replay"]) | {"format_version": 2}
+        facts = json.loads(stored.metadata()["atlas-replay"]) | {"format_version": 99}
     save_file(load_file(SHIPPED_MODEL), path, {"atlas-replay": json.dumps(facts)})
-    with pytest.raises(AtlasReplayError, match=r"format version 2.*Update"):
+    with pytest.raises(AtlasReplayError, match=r"format version 99.*Update"):
         Model.load(path)
+
+
+def test_a_model_segments_on_the_grids_that_its_file_names(tmp_path, a_demo):
+    shipped = read_model()
+    spec = replace(shipped.spec, image_grid=Grid((28, 112, 112), (2.2, 2.2, 1.8)))
+    write_model(replace(shipped, spec=spec, format_version=2), tmp_path / "wider")
+    result = Model.load(tmp_path / "wider").segment(a_demo[0])
+    assert result.fit.field_voxels.shape == (3, 28, 56, 56)
+    assert dice_in_patient_space(result.mask, a_demo[1]) > 0.9
+
+
+def test_a_spec_that_would_exhaust_memory_is_refused(tmp_path):
+    shipped = read_model()
+    write_model(replace(shipped, spec=replace(shipped.spec, tissue_widths=(10**6,)), format_version=2), tmp_path / "a")
+    with pytest.raises(AtlasReplayError, match="not an AtlasReplay model"):
+        Model.load(tmp_path / "a")

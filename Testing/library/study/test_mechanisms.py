@@ -11,18 +11,19 @@ from AtlasReplayLib.registration.device import CPU
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.sampling import Box
 from AtlasReplayLib.segmentation.model_file import read_model
+from AtlasReplayLib.spec import DEFAULT_SPEC
 from AtlasReplayLib.study.distillation import Bic, Ilt, bias_correction
 from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
-from AtlasReplayLib.study.metrics import backward_transfer, forward_transfer, paired_gap
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.sheets import choice_metrics, dealt
+from AtlasReplayLib.study.transfer import backward_transfer, forward_transfer, paired_gap
 
 
 @pytest.fixture(scope="module")
 def a_task(a_model):
     prototype = a_model.prototypes["UCL-surface"]
-    cases = [replayed_case(prototype)] * 2
+    cases = [replayed_case(prototype, DEFAULT_SPEC)] * 2
     return Task([cases], [prototype], earlier=[cases])
 
 
@@ -92,8 +93,11 @@ def test_rwalk_watches_the_very_first_stage_that_the_others_share(a_task, tmp_pa
     task = Task(a_task.sites, a_task.prototypes)
     learner = RWalk()
     learner.begin(task)
-    shared = Networks.with_weights(learner.networks.weights())
-    for module, objective in ((learner, RWalk.loss), (shared, training_objective(task.sites, task.prototypes))):
+    shared = Networks.with_weights(DEFAULT_SPEC, learner.networks.weights())
+    for module, objective in (
+        (learner, RWalk.loss),
+        (shared, training_objective(task.sites, task.prototypes, DEFAULT_SPEC)),
+    ):
         checkpoint = Checkpoint(tmp_path / type(module).__name__)
         fit(module, objective, Schedule(3), device=CPU, checkpoint=checkpoint, progress=silent)
     torch.testing.assert_close(learner.networks.state_dict(), shared.state_dict(), rtol=0, atol=0)
@@ -141,7 +145,7 @@ def test_the_papers_loss_is_linear_in_its_cross_entropy_weight(a_task):
 
 def test_before_it_learns_the_papers_method_lays_the_prototype_on_the_located_gland(a_task):
     learner, (prototype,) = PaperAtlas(), a_task.prototypes
-    learner.networks = Networks.with_weights(read_model().weights)
+    learner.networks = Networks.with_weights(DEFAULT_SPEC, read_model().weights)
     image = a_task.sites[0][0].image
     with torch.no_grad():
         found = Box.around(learner.eval().gland(image, prototype))

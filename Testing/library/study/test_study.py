@@ -11,7 +11,7 @@ from library.processes import run_python
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.study import experiments, methods, penalties, sheets
-from AtlasReplayLib.study.tables import written
+from AtlasReplayLib.study.result_tables import written
 
 METHODS = ["ewc", "bic", "atlas-replay-paper", "atlas-replay"]
 

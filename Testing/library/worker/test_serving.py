@@ -16,14 +16,14 @@ from AtlasReplayLib.files import PARTIAL_PREFIX
 from AtlasReplayLib.imaging.reading import read_image
 from AtlasReplayLib.imaging.writing import write_image
 from AtlasReplayLib.worker import serving
-from AtlasReplayLib.worker.images import to_image, to_volume
-from AtlasReplayLib.worker.messages import Decoder, encode
+from AtlasReplayLib.worker.messages import Decoder, ModelChoice, encode
+from AtlasReplayLib.worker.volumes import to_scan
 
-SHIPPED = {"path": None, "device": "cpu"}
+SHIPPED = ModelChoice(device="cpu")
 WITH_TEST_JOBS = """
 import os, sys, time
 from pathlib import Path
-from AtlasReplayLib.files import atomic_path
+from AtlasReplayLib.files import write_file
 from AtlasReplayLib.worker import jobs, serving
 
 def echo(progress, value):
@@ -31,11 +31,13 @@ def echo(progress, value):
     return value
 
 def write_for_ever(progress, path):
-    with atomic_path(Path(path)) as partial, partial.open("w") as file:
-        file.write("half")
+    def slow_disk(descriptor):
         progress("Writing", 0, 1)
         while True:
             time.sleep(0.01)
+
+    os.fsync = slow_disk
+    write_file(Path(path), b"half")
 
 jobs.JOBS.update(echo=echo, write_for_ever=write_for_ever)
 serving.GRACE_S = 60
@@ -99,16 +101,15 @@ def test_a_scan_in_an_oddly_named_folder_is_read_segmented_and_exported(start, t
     worker = start()
     scan = worker.call("read", source={"path": str(folder / f"{ODD_NAME}.nrrd")})
     assert scan["name"] == ODD_NAME
-    assert_same_image(to_image(scan), a_demo[0])
+    assert_same_image(to_scan(scan["volume"]).image, a_demo[0])
 
-    result = worker.call("segment", scan=scan, model=SHIPPED, options={})
+    result = worker.call("segment", volume=scan["volume"], model=SHIPPED, options={})
     expected = a_model.segment(a_demo[0]).mask
     assert result["record"]["verdict"] == "ok"
-    assert result["voxels"].sum() == voxels_of(expected).sum()
+    assert result["segmentation"].gland.inside.sum() == voxels_of(expected).sum()
 
     target = folder / f"{ODD_NAME}.seg.nrrd"
-    fields = {"scan": scan | {"storage_file": None}, "mask": to_volume(expected), "record": result["record"]}
-    worker.call("export", **fields, model=SHIPPED, path=str(target))
+    worker.call("export", **result, volume=scan["volume"], model=SHIPPED, path=str(target))
     assert_same_image(read_image(target), expected)
     assert worker.close() == 0
 
@@ -117,9 +118,9 @@ def test_a_refusal_keeps_its_letters_and_the_worker_goes_on(start, tmp_path):
     write_image(small_scan(), tmp_path / "scan.nii")
     worker = start()
     worker.send("read", source={"path": str(tmp_path / f"{ODD_NAME}.nii")})
-    assert ODD_NAME in next(reply["failed"] for reply in worker.replies if "stage" not in reply)
+    assert ODD_NAME in next(str(reply["failed"]) for reply in worker.replies if "failed" in reply)
     scan = worker.call("read", source={"path": str(tmp_path / "scan.nii")})
-    np.testing.assert_array_equal(scan["voxels"], sitk.GetArrayFromImage(small_scan()))
+    np.testing.assert_array_equal(scan["volume"].voxels, sitk.GetArrayFromImage(small_scan()))
 
 
 @pytest.mark.parametrize("preamble", ["", IGNORING_INTERRUPTS], ids=["foreground", "background"])
@@ -128,7 +129,7 @@ def test_closing_the_input_ends_a_job_and_leaves_no_partial_file(start, tmp_path
     worker = start("-c", preamble + WITH_TEST_JOBS)
     worker.send("write_for_ever", path=str(tmp_path / "mask.nii"))
     assert next(worker.replies)["stage"] == "Writing"
-    assert list(tmp_path.glob(f"{PARTIAL_PREFIX}*/mask.nii"))
+    assert list(tmp_path.glob(f"{PARTIAL_PREFIX}*"))
     assert worker.close() == 0
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"mask.nii": "old"}
 

@@ -1,0 +1,63 @@
+"""A scan: an image, and what is known of where it came from."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import SimpleITK as sitk
+
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.validation import geometry_doubts, require_usable_scan
+from AtlasReplayLib.names import COIL_KEY, DOUBTS_KEY
+
+if TYPE_CHECKING:
+    from AtlasReplayLib.imaging.dicom.stack import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A T2 volume with its source. Paths and patient data stay out of the image, so they cannot leak with it."""
+
+    image: sitk.Image
+    files: tuple[Path, ...] = ()
+    """The files that it was read from, which no output replaces."""
+    dicom: "Stack | None" = None
+    """The DICOM frames behind the slices, which DICOM exports refer to."""
+    coil: str | None = None
+    """The coil type that the DICOM tags name."""
+    doubts: tuple[str, ...] = ()
+    """What its header gives as reasons for review."""
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry.of(self.image)
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the voxels. It tells one scan from another, and nothing about the patient."""
+        return checksum_of(self.image)
+
+    def checked(self, name: str = "The scan") -> "Scan":
+        """Refuse what cannot be segmented, and add the coil and doubts that the image alone gives."""
+        require_usable_scan(self.image, name)
+        noted = metadata_of(self.image, DOUBTS_KEY).splitlines()
+        doubts = tuple(dict.fromkeys([*self.doubts, *noted, *geometry_doubts(self.image)]))
+        return Scan(self.image, self.files, self.dicom, self.coil or metadata_of(self.image, COIL_KEY) or None, doubts)
+
+
+def checksum_of(image: sitk.Image) -> str:
+    return f"{zlib.crc32(sitk.GetArrayViewFromImage(image).data):08x}"
+
+
+def metadata_of(image: sitk.Image, key: str) -> str:
+    return image.GetMetaData(key) if image.HasMetaDataKey(key) else ""
+
+
+def replace_metadata(image: sitk.Image, values: dict[str, str | None]) -> None:
+    for key in image.GetMetaDataKeys():
+        image.EraseMetaData(key)
+    for key, value in values.items():
+        if value:
+            image.SetMetaData(key, value)

@@ -1,0 +1,78 @@
+"""A scan in the one storage order that the networks know, and the way back to patient space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from AtlasReplayLib.imaging.geometry import Geometry
+
+# Finer voxels are binned towards these sizes (x, y, z): it bounds memory, and the networks see no finer.
+COARSEST_BINNED_MM = (0.8, 0.8, 3.0)
+BLACK_PERCENTILE = 1.0
+
+
+@dataclass(frozen=True)
+class ScanAxes:
+    """Millimetres from the middle of a scan, along those of its axes that run nearest to left, posterior, superior."""
+
+    centre_lps_mm: np.ndarray
+    axes_lps: np.ndarray
+    """One column for each axis."""
+
+    def to_patient(self, points_mm: np.ndarray) -> np.ndarray:
+        return self.centre_lps_mm + points_mm @ self.axes_lps.T
+
+    def box_image(self, voxels: np.ndarray, centre_mm: np.ndarray, extent_mm: np.ndarray) -> sitk.Image:
+        """Return (z, y, x) values, or vectors, over a box along these axes as an image in patient space."""
+        size = voxels.shape[2::-1]
+        spacing_mm = extent_mm / size
+        place = (self.to_patient(centre_mm - (extent_mm - spacing_mm) / 2), spacing_mm, self.axes_lps.ravel())
+        return Geometry(size, *(tuple(part.tolist()) for part in place)).image(voxels)
+
+
+@dataclass(frozen=True)
+class UprightScan:
+    """float32 voxels in (z, y, x) order of `frame`. Black is 0, and bright tissue is about 1."""
+
+    voxels: np.ndarray
+    extent_mm: tuple[float, ...]
+    """In (x, y, z) order."""
+    frame: ScanAxes
+
+
+def upright(scan: sitk.Image) -> UprightScan:
+    """Remove what storage adds to a scan: axis order, flips, pixel type, intensity scale and offset."""
+    image = working_copy(scan)
+    middle = image.TransformContinuousIndexToPhysicalPoint([(size - 1) / 2 for size in image.GetSize()])
+    return UprightScan(
+        voxels=_unit_brightness(sitk.GetArrayViewFromImage(image)),
+        extent_mm=tuple(np.multiply(image.GetSize(), image.GetSpacing()).tolist()),
+        frame=ScanAxes(np.array(middle), np.reshape(image.GetDirection(), (3, 3))),
+    )
+
+
+def working_copy(image: sitk.Image) -> sitk.Image:
+    """Return the image binned to a useful resolution and stored in left, posterior, superior order."""
+    nearest_patient_axes = np.abs(np.reshape(image.GetDirection(), (3, 3))).argmax(axis=0)
+    factors = [
+        int(np.clip(COARSEST_BINNED_MM[axis] / spacing_mm + 1e-3, 1, size))
+        for axis, spacing_mm, size in zip(nearest_patient_axes, image.GetSpacing(), image.GetSize(), strict=True)
+    ]
+    return sitk.DICOMOrient(sitk.BinShrink(image, factors) if max(factors) > 1 else image, "LPS")
+
+
+def _unit_brightness(stored: np.ndarray) -> np.ndarray:
+    sample = stored[:, ::3, ::3].astype(np.float64).ravel()
+    sample = sample[np.isfinite(sample)]
+    if sample.size == 0:
+        return np.zeros(stored.shape, np.float32)
+    black, white = np.percentile(sample, [BLACK_PERCENTILE, 99.99])
+    sample = sample.clip(black, white) - black
+    # Weighting each voxel by its brightness makes the level blind to how much air the scan holds.
+    level = np.square(sample).sum() / sample.sum() if white > black else 1.0
+    voxels = stored.astype(np.float32)
+    voxels -= np.float32(black)
+    voxels /= np.float32(level)
+    voxels[~np.isfinite(voxels)] = 0
+    return voxels.clip(0, (white - black) / level, out=voxels)

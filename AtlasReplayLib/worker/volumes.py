@@ -1,0 +1,54 @@
+"""Slicer's volumes as scans, and the files behind them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.reading import open_scan
+from AtlasReplayLib.imaging.scan import Scan, replace_metadata
+from AtlasReplayLib.worker.messages import Message, SceneVolume
+
+_SAME_PLACE_MM = 0.2
+
+
+def to_volume(image: sitk.Image, source: Message | None = None) -> SceneVolume:
+    metadata = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    return SceneVolume(sitk.GetArrayFromImage(image), Geometry.of(image), metadata, source)
+
+
+def to_scan(volume: SceneVolume) -> Scan:
+    """Return the volume with what the library's reader would have noted, also where Slicer loaded it."""
+    image = volume.geometry.image(volume.voxels)
+    replace_metadata(image, dict(volume.metadata))
+    files = tuple(Path(name) for name in (volume.storage_file, (volume.source or {}).get("path")) if name)
+    if volume.database_file:
+        from AtlasReplayLib.imaging.dicom.protocol import coil_of, contrast_doubts
+        from AtlasReplayLib.imaging.dicom.tags import explained_damage, read_header
+
+        # The volume is still good when its files have left the database's folder.
+        with suppress(OSError, AtlasReplayError), explained_damage(Path(volume.database_file)):
+            header = read_header(Path(volume.database_file))
+            return Scan(image, files, None, coil_of(header), tuple(contrast_doubts(header)))
+    return Scan(image, files)
+
+
+def open_source(source: Message) -> Scan:
+    return open_scan(source["path"], series=source.get("series"), channel=source.get("channel"))
+
+
+def to_dicom_scan(volume: SceneVolume) -> Scan:
+    """Read the volume's series again. Slicer may order its axes differently, but it must still be in its place."""
+    source = volume.source or ({"path": volume.database_file} if volume.database_file else None)
+    if source is None or (scan := open_source(source)).dicom is None:
+        return to_scan(volume)
+    distances_mm = np.linalg.norm(volume.geometry.corners_mm[:, None] - scan.geometry.corners_mm, axis=2)
+    if distances_mm.min(axis=1).max() > _SAME_PLACE_MM:
+        raise AtlasReplayError(
+            "The volume was moved or resampled since it was loaded from DICOM, so a DICOM object would not match "
+            "its source images. Load the series again, or write .seg.nrrd or .nii.gz."
+        )
+    return scan

@@ -1,0 +1,154 @@
+"""What the shipped model must show on the test scans and the synthetic one, and on spoilt copies of them."""
+
+from statistics import mean
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from library.hospital_files import voxels_of
+from library.masks import dice_in_patient_space, like
+
+from AtlasReplayLib import AtlasReplayError, read_scan
+from AtlasReplayLib.learning.cohort.layouts import open_cohort
+from AtlasReplayLib.learning.evaluation import evaluate
+
+SITES = ("RUNMC", "UCL", "BIDMC", "HK")
+
+
+@pytest.fixture(scope="module")
+def cohorts(real_data):
+    return {site: open_cohort(real_data / "cohorts" / site, for_testing=True) for site in SITES}
+
+
+@pytest.fixture(scope="module")
+def scores(a_model, cohorts):
+    return evaluate(a_model, list(cohorts.values()))
+
+
+@pytest.fixture(scope="module", params=["synthetic", *SITES])
+def a_case(request, a_demo):
+    """The demo scan or a site's first test scan, and its gland, stored left, posterior, superior."""
+    if request.param == "synthetic":
+        return a_demo
+    cohort = request.getfixturevalue("cohorts")[request.param]
+    labelled = cohort.load(cohort.entries[0])
+    return sitk.DICOMOrient(labelled.scan.image), sitk.DICOMOrient(labelled.gland)
+
+
+def verdict_on(model, scan):
+    try:
+        return model.segment(scan).verdict
+    except AtlasReplayError:
+        return "refused"
+
+
+def test_accuracy(scores):
+    assert scores["overall"]["count"] == 14
+    assert scores["overall"]["dice"] >= 0.91
+    assert min(site["dice"] for site in scores["sites"]) >= 0.89
+    assert scores["overall"]["lowest_dice"] >= 0.86
+    assert scores["overall"]["median_absolute_volume_error_percent"] <= 6
+    assert scores["sites"][0]["peripheral_dice"] >= 0.68  # guards what is reached; the target of 0.70 is not
+    assert scores["sites"][0]["transition_dice"] >= 0.86
+
+
+def test_the_coil_type_is_recognised_and_the_scans_are_trusted(scores, cohorts):
+    right = [case["coil"] == cohorts[site["site"]].coil for site in scores["sites"] for case in site["cases"]]
+    assert sum(right) >= 13
+    assert scores["overall"]["ok"] >= 13
+
+
+def test_the_mask_is_the_prototypes_under_a_transform_that_does_not_fold(a_model, a_case):
+    scan = a_case[0]
+    result = a_model.segment(scan)
+    warped = sitk.Resample(a_model.prototypes[result.prototype].mask, scan, result.transform) >= 0.5
+    assert dice_in_patient_space(warped, result.mask) > 0.999
+    indices = np.argwhere(voxels_of(result.mask))[::7, ::-1].tolist()
+    points_mm = np.array([scan.TransformIndexToPhysicalPoint(index) for index in indices])
+    probes_mm = points_mm[:, None] + np.vstack([np.zeros(3), 0.01 * np.eye(3)])
+    moved = np.array([[result.transform.TransformPoint(point) for point in probe] for probe in probes_mm.tolist()])
+    assert np.linalg.det(moved[:, 1:] - moved[:, :1]).min() > 0
+
+
+def test_the_inverse_transform_brings_the_glands_points_back(a_model, a_case):
+    result = a_model.segment(a_case[0])
+    points_mm = result.scan.geometry.to_patient(np.argwhere(voxels_of(result.mask))[::11, ::-1])
+    back_mm = [result.inverse_transform.TransformPoint(result.transform.TransformPoint(p)) for p in points_mm.tolist()]
+    misses_mm = np.linalg.norm(back_mm - points_mm, axis=1)
+    assert np.median(misses_mm) < 0.05 and np.percentile(misses_mm, 99) < 0.5
+
+
+def test_a_flipped_and_permuted_copy_agrees(a_model, a_case):
+    copy = sitk.DICOMOrient(a_case[0], "IRA")
+    assert dice_in_patient_space(a_model.segment(copy).mask, a_model.segment(a_case[0]).mask) >= 0.99
+
+
+def gland_range(gland, axis):
+    indices = np.nonzero(gland)[axis]
+    return indices.min(), (indices.min() + indices.max()) // 2, indices.max()
+
+
+SPOILERS = {
+    "noise": lambda scan, gland: np.random.default_rng(0).normal(size=scan.shape),
+    "blank": lambda scan, gland: scan * 0,
+    "inverted": lambda scan, gland: scan.max() - scan,
+    "front and back swapped": lambda scan, gland: scan[:, ::-1],
+    "upside down": lambda scan, gland: scan[::-1],
+    "beside the gland": lambda scan, gland: scan[:, :, : gland_range(gland, 2)[0] - 2],
+    "before the gland": lambda scan, gland: scan[:, : gland_range(gland, 1)[0] - 2],
+    "base cut off": lambda scan, gland: scan[: gland_range(gland, 0)[1] + 2],
+    "apex cut off": lambda scan, gland: scan[gland_range(gland, 0)[1] - 1 :],
+    "side cut off": lambda scan, gland: scan[:, :, sum(gland_range(gland, 2)[:2]) // 2 :],
+    "gland removed": lambda scan, gland: np.where(gland, np.percentile(scan, 20), scan),
+}
+
+
+@pytest.mark.parametrize("spoiler", SPOILERS)
+def test_a_spoilt_scan_is_never_ok(a_model, a_case, spoiler):
+    scan, gland = map(voxels_of, a_case)
+    assert verdict_on(a_model, like(a_case[0], SPOILERS[spoiler](scan, gland))) != "ok"
+
+
+def test_other_anatomy_is_never_ok(a_model):
+    """An ellipsoid of brain-like folds in a bright shell, the size of a head."""
+    z, y, x = np.ogrid[-60:60:3, -110:110, -110:110]
+    radius = np.sqrt((x / 70) ** 2 + (y / 90) ** 2 + (z / 65) ** 2)
+    folds = 300 + 120 * np.sin(x / 4 + 3 * np.sin(y / 9)) * np.cos(y / 5 + z / 7)
+    head = sitk.GetImageFromArray(np.select([radius < 0.25, radius < 0.9, radius < 1], [900, folds, 700], 5))
+    head.SetSpacing((1, 1, 3))
+    assert verdict_on(a_model, head) != "ok"
+
+
+@pytest.mark.parametrize("series", ["ProstateX-0000/7_ADC", "QIN-PROSTATE-001/ADC"])
+def test_an_adc_map_is_never_ok_even_without_its_tags_and_on_a_fine_grid(a_model, real_data, series):
+    adc = read_scan(real_data / "dicom" / series)
+    spacing_mm = (0.6, 0.6, 3.0)
+    size = (np.multiply(adc.GetSize(), adc.GetSpacing()) / spacing_mm).astype(int).tolist()
+    fine = sitk.Resample(adc, size, sitk.Transform(), sitk.sitkLinear, adc.GetOrigin(), spacing_mm, adc.GetDirection())
+    assert "ok" not in [verdict_on(a_model, scan) for scan in (adc, like(adc, voxels_of(adc)), fine)]
+
+
+def test_a_study_from_another_data_set_is_right_and_its_other_planes_are_right_or_doubted(a_model, real_data):
+    study = real_data / "dicom" / "ProstateX-0000"
+    truth = sitk.ReadImage(str(real_data / "dicom" / "ProstateX-0000_gland.nii.gz"))
+    result = a_model.segment(read_scan(study))
+    assert result.verdict == "ok"
+    assert dice_in_patient_space(result.mask, truth) > 0.85
+    for series in ("3_t2tsesag", "5_t2tsecor"):
+        other = read_scan(study / series)
+        assert verdict_on(a_model, like(other, voxels_of(other))) != "ok"
+
+
+@pytest.mark.parametrize("filling", ["constant", "edge", "noise"])
+def test_a_gland_far_off_centre_in_a_wide_and_long_scan_is_found(a_model, a_case, filling):
+    scan, gland = map(voxels_of, a_case)
+    spacing_mm = a_case[0].GetSpacing()
+    spare = int(400 / spacing_mm[0]) - scan.shape[2]
+    margins = ((2, int(190 / spacing_mm[2])), (spare // 10, spare - spare // 10), (spare - spare // 10, spare // 10))
+    wide = np.pad(scan, margins, "edge" if filling == "edge" else "constant")
+    if filling == "noise":
+        noise = np.random.default_rng(0).rayleigh(0.1 * mean(scan.ravel()[::997].tolist()), wide.shape)
+        wide = np.where(np.pad(np.ones(scan.shape, bool), margins), wide, noise.astype(scan.dtype))
+    found = a_model.segment(like(a_case[0], wide)).mask
+    usual = dice_in_patient_space(a_model.segment(a_case[0]).mask, a_case[1])
+    assert dice_in_patient_space(found, like(a_case[0], np.pad(gland, margins))) >= usual - 0.02
