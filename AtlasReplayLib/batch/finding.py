@@ -12,7 +12,7 @@ from AtlasReplayLib.batch.job import Job, Options
 from AtlasReplayLib.batch.output_folder import is_batch_output
 from AtlasReplayLib.csv_tables import SCAN_COLUMNS, TableRow, read_table
 from AtlasReplayLib.errors import AtlasReplayError, cause_of
-from AtlasReplayLib.imaging.dicom.series import Series, sort_into_series
+from AtlasReplayLib.imaging.dicom.series import DAMAGED, Series, sort_into_series
 from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of, files_under
 from AtlasReplayLib.progress import Progress, silent
 
@@ -65,7 +65,8 @@ def jobs_under(root: Path, options: Options, progress: Progress) -> list[Job]:
     errors: list[OSError] = []
     files = [file for file in files_under(root, errors.append) if not is_batch_output(file)]
     images = [file for file in files if ending_of(file) and not ending_of(file, [".seg.nrrd"])]
-    found, damaged = sort_into_series(_reporting([file for file in files if not ending_of(file)], progress))
+    dicom = sort_into_series(_reporting([file for file in files if not ending_of(file)], progress))
+    found, damaged = dicom.series, [file for file, kind in dicom.others.items() if kind == DAMAGED]
     readable_folders = {file.parent for series in found for file in series.files}
     unreadable = {file.parent: file for file in damaged if file.parent not in readable_folders}
     jobs = [Job(_label(file, root), output_name(file, root), file, options) for file in (*images, *unreadable.values())]

@@ -19,7 +19,8 @@ from AtlasReplayLib.errors import AtlasReplayError, in_words
 from AtlasReplayLib.export.outputs import encode, require_exportable
 from AtlasReplayLib.export.picture import encode_jpeg
 from AtlasReplayLib.files import explained_reading, remove, require_writable, write_file
-from AtlasReplayLib.imaging.reading import files_of, locate_scan, open_scan
+from AtlasReplayLib.imaging.reading import open_scan
+from AtlasReplayLib.imaging.sources import Zipped, files_of, locate_scan
 from AtlasReplayLib.segmentation.result import Result
 
 if TYPE_CHECKING:
@@ -66,23 +67,24 @@ def _process(job: Job, layout: Layout, segmenter: SharedModel) -> Row:
     return row
 
 
-def _source_of(job: Job) -> "Path | Series":
+def _source_of(job: Job) -> "Path | Series | Zipped":
     if not job.study:
         return locate_scan(job.path, job.options.series)
     from AtlasReplayLib.imaging.dicom.choice import choose_series
+    from AtlasReplayLib.imaging.dicom.series import SortedFiles
 
     with explained_reading(job.path):
-        return choose_series(job.study, job.options.series, job.path)
+        return choose_series(SortedFiles(list(job.study), {}), job.options.series, job.path, repeats=False)[0]
 
 
-def _inputs_of(job: Job, source: "Path | Series", segmenter: SharedModel) -> dict[str, Any]:
+def _inputs_of(job: Job, source: "Path | Series | Zipped", segmenter: SharedModel) -> dict[str, Any]:
     """Return all that a result depends on. Scans count by content, since copying changes dates or keeps them."""
     with explained_reading(source):
         scan = combined_digest(files_of(source))
     return {"scan": scan, "model": segmenter.fingerprint, "version": __version__, "psa": job.psa, **asdict(job.options)}
 
 
-def _finished_row(job: Job, source: "Path | Series", layout: Layout, segmenter: SharedModel) -> Row | None:
+def _finished_row(job: Job, source: "Path | Series | Zipped", layout: Layout, segmenter: SharedModel) -> Row | None:
     record, digest = record_of(layout.mask(job), layout), digest_of(layout.mask(job))
     is_edited = not record.accounts_for(digest)
     is_complete = is_edited or (digest == record.digest and layout.picture(job).exists())

@@ -36,11 +36,18 @@ def stack_to_refer_to(scan: Scan) -> Stack:
     if not all(frame.instance_uid for frame in stack.frames):
         missing.append("SOPInstanceUID")
     if missing:
-        raise AtlasReplayError(
-            f"The source images have no {' or '.join(missing)}, so a DICOM object cannot refer to them. "
-            "Write .seg.nrrd or .nii.gz instead."
-        )
+        raise _untraceable(f"have no {' or '.join(missing)}")
+    if len({frame.instance_uid for frame in stack.frames}) < len({frame.path for frame in stack.frames}):
+        raise _untraceable("share one SOPInstanceUID")
+    if len({text(frame.header, "SeriesInstanceUID") for frame in stack.frames}) > 1:
+        raise _untraceable("each have a SeriesInstanceUID of their own")
     return stack
+
+
+def _untraceable(fault: str) -> AtlasReplayError:
+    return AtlasReplayError(
+        f"The source images {fault}, so a DICOM object cannot refer to them. Write .seg.nrrd or .nii.gz instead."
+    )
 
 
 def listed(segmentation: Segmentation) -> list[Segment]:

@@ -20,7 +20,8 @@ def label_map(segmentation: Segmentation, segments: Sequence[Segment], scan: Sca
 
 def encode_label_map(segmentation: Segmentation, segments: Sequence[Segment], scan: Scan, ending: str) -> bytes:
     image = label_map(segmentation, segments, scan)
-    return encode_image(image, ending, {NOTES_KEY: image.GetMetaData(NOTES_KEY)})
+    segmentation.geometry.place(image)
+    return encode_image(image, ending, {NOTES_KEY: image.GetMetaData(NOTES_KEY)}, scan.disputed_placement)
 
 
 def encode_slicer_segmentation(segmentation: Segmentation, scan: Scan) -> bytes:
@@ -35,7 +36,7 @@ def encode_slicer_segmentation(segmentation: Segmentation, scan: Scan) -> bytes:
         else:
             places.append((len(layers) - 1, places[-1][1] + 1))
             layers[-1][inside.view(bool)] = places[-1][1]
-    images = [scan.geometry.image(layer) for layer in layers]
+    images = [segmentation.geometry.image(layer) for layer in layers]
     header = {
         NOTES_KEY: sealed(images[0], segmentation.segments, segmentation, scan).GetMetaData(NOTES_KEY),
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",

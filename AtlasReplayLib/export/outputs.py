@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError, Option
-from AtlasReplayLib.export.endings import DICOM_ENDINGS, MASK_ENDINGS, TRANSFORM_ENDINGS, output_ending
+from AtlasReplayLib.export.endings import DICOM_ENDINGS, MASK_ENDINGS, PICTURE_ENDINGS, TRANSFORM_ENDINGS, output_ending
 from AtlasReplayLib.export.label_maps import encode_label_map
 from AtlasReplayLib.export.transform import encode_transform
 from AtlasReplayLib.files import explained_reading, free_name, require_writable, write_file
@@ -69,7 +70,7 @@ def write_segmentation(
         require_output(
             beside, scan, overwrite=bool(overwrite and seal and seal.is_intact and seal.scan == scan.checksum)
         )
-        contents[beside] = encode_label_map(segmentation, [segment], scan, ending)
+        contents[beside] = encode_label_map(_placed(segmentation, scan, ending), [segment], scan, ending)
     for target, content in contents.items():
         write_file(target, content)
     return list(contents)
@@ -79,10 +80,17 @@ def encode(segmentation: Segmentation, scan: Scan, ending: str) -> bytes:
     if not segmentation.geometry.matches(scan.geometry):
         raise AtlasReplayError("The mask is not on the grid of the scan. Resample it onto the scan first.")
     _ = segmentation.gland  # refuses an empty one
+    segmentation = _placed(segmentation, scan, ending)
     if ending not in _ENCODERS:
         return encode_label_map(segmentation, segmentation.anatomy, scan, ending)
     module, function = _ENCODERS[ending].split(".")
     return getattr(import_module(f"{__package__}.{module}"), function)(segmentation, scan)
+
+
+def _placed(segmentation: Segmentation, scan: Scan, ending: str) -> Segmentation:
+    """Where programs differ on the scan's place, a file that only ITK and Slicer open goes where they put the scan."""
+    disputed = None if ending in PICTURE_ENDINGS else scan.disputed_placement
+    return replace(segmentation, geometry=disputed.by_itk if disputed else scan.geometry)
 
 
 def require_output(path: Path, scan: Scan, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -124,6 +132,8 @@ def _image_at(path: Path) -> sitk.Image | None:
 def _is_dicom_image(path: Path) -> bool:
     if not looks_like_dicom(path):
         return False
+    from AtlasReplayLib.imaging.dicom.objects import INDEX, SCREENSHOT
     from AtlasReplayLib.imaging.dicom.series import sort_into_series
 
-    return bool(sort_into_series([path])[0])
+    found = sort_into_series([path])
+    return bool(found.series) or found.others[path] in (INDEX, SCREENSHOT)

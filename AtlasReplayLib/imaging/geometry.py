@@ -1,7 +1,7 @@
 """Where an image's voxels lie in patient space (LPS, mm). Slicer's own process uses it, so SimpleITK loads late."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,8 @@ class Geometry:
     origin_mm: tuple[float, ...]
     spacing_mm: tuple[float, ...]
     direction: tuple[float, ...]
+    twin: "Geometry | None" = field(default=None, compare=False, repr=False, kw_only=True)
+    """The same voxels where other programs put them, if their file contradicts itself. Masks drawn there match."""
 
     @classmethod
     def of(cls, image: "sitk.Image") -> "Geometry":
@@ -60,6 +62,8 @@ class Geometry:
         return (indices * self.spacing_mm) @ self.axes.T + self.origin_mm
 
     def matches(self, other: "Geometry") -> bool:
+        if (self.twin and self.twin.matches(other)) or (other.twin and self.matches(other.twin)):
+            return True
         return self.size == other.size and np.allclose(self.corners_mm, other.corners_mm, atol=min(self.spacing_mm) / 4)
 
     def box_around(self, points_mm: np.ndarray) -> tuple[tuple[int, ...], "Geometry"]:
@@ -75,10 +79,13 @@ class Geometry:
         import SimpleITK as sitk
 
         image = sitk.GetImageFromArray(voxels.view(np.uint8) if voxels.dtype == bool else voxels, voxels.ndim > 3)
+        self.place(image, start)
+        return image
+
+    def place(self, image: "sitk.Image", start: Sequence[int] = (0, 0, 0)) -> None:
         image.SetOrigin(self.to_patient(np.array(start)).tolist())
         image.SetSpacing(self.spacing_mm)
         image.SetDirection(self.direction)
-        return image
 
     def sample(self, image: "sitk.Image", transform: "sitk.Transform | None" = None) -> np.ndarray:
         """Return an image's values on this grid as (k, j, i), interpolated linearly and 0 outside it."""

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.formats import NIFTI_ENDINGS, SINGLE_FILE_ENDINGS, ending_of, files_of_image
+from AtlasReplayLib.imaging.formats import NIFTI_ENDINGS, PAIR_ENDINGS, SINGLE_FILE_ENDINGS, ending_of, files_of_image
 from AtlasReplayLib.imaging.geometry import Geometry, squared_up
 from AtlasReplayLib.imaging.metaimage import require_intact_metaimage
 from AtlasReplayLib.imaging.nifti import read_nifti
@@ -23,14 +23,15 @@ if sys.platform == "win32":
     # ITK passes UTF-8 bytes to the C runtime, which otherwise takes them for the ANSI code page.
     locale.setlocale(locale.LC_CTYPE, ".UTF8")
 
-_SIGNS_OF_DAMAGE = (EOFError, KeyError, RuntimeError, ValueError, gzip.BadGzipFile, zlib.error)
+SIGNS_OF_DAMAGE = (EOFError, KeyError, RuntimeError, ValueError, gzip.BadGzipFile, zlib.error)
 
 
 def read_image_file(path: Path, channel: int | None) -> sitk.Image:
     ending = ending_of(path) or path.suffix
     try:
-        return read_nifti(path, channel) if ending in NIFTI_ENDINGS else _read_with_itk(path, ending, channel)
-    except _SIGNS_OF_DAMAGE as error:
+        is_nifti = ending in (*NIFTI_ENDINGS, *PAIR_ENDINGS)
+        return read_nifti(path, channel) if is_nifti else _read_with_itk(path, ending, channel)
+    except SIGNS_OF_DAMAGE as error:
         if "allocate" in str(error):
             raise MemoryError from error
         raise AtlasReplayError(

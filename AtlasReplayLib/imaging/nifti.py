@@ -1,4 +1,4 @@
-"""Reading a NIfTI file in one pass, without a copy on the disk.
+"""Reading a NIfTI-1, NIfTI-2 or Analyze file in one pass, without a copy on the disk.
 
 ITK fills a truncated file with zeros, rejects a tiny shear and hides a large one, and nibabel is slow to import.
 """
@@ -12,7 +12,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.geometry import LPS_TO_RAS, Geometry
+from AtlasReplayLib.imaging.formats import PAIR_ENDINGS, ending_of, files_of_image
+from AtlasReplayLib.imaging.nifti_placement import PLACING_FIELDS, Placement
 from AtlasReplayLib.imaging.scan import replace_metadata
 from AtlasReplayLib.imaging.validation import chosen_channel, require_room, require_within_size_limit
 from AtlasReplayLib.names import NOTES_KEY
@@ -23,44 +24,90 @@ _FIELDS = {  # type and offset
     "qform_code": ("<i2", 252), "sform_code": ("<i2", 254), "quatern": ("(3,)<f4", 256), "qoffset": ("(3,)<f4", 268),
     "srow": ("(3,4)<f4", 280), "magic": ("S4", 344),
 }  # fmt: skip
-_HEADER = np.dtype(_FIELDS)  # type: ignore[call-overload]
+_FIELDS_2 = {
+    "sizeof_hdr": ("<i4", 0), "magic": ("S4", 4), "datatype": ("<i2", 12), "dim": ("(8,)<i8", 16),
+    "pixdim": ("(8,)<f8", 104), "vox_offset": ("<i8", 168), "scaling": ("(2,)<f8", 176), "descrip": ("S80", 240),
+    "qform_code": ("<i4", 344), "sform_code": ("<i4", 348), "quatern": ("(3,)<f8", 352), "qoffset": ("(3,)<f8", 376),
+    "srow": ("(3,4)<f8", 400), "xyzt_units": ("<i4", 500), "unused": ("S15", 525),
+}  # fmt: skip
+_HEADER, _HEADER_2 = (np.dtype(fields) for fields in (_FIELDS, _FIELDS_2))  # type: ignore[call-overload]
+_MAGIC_OF_ONE_FILE, _MAGIC_OF_PAIR = (b"n+1", b"n+2"), (b"ni1", b"ni2")
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 32: "c8", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8",
           1280: "u8", 1792: "c16"}  # fmt: skip
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _MAX_EXTENSION_BYTES = 1 << 28
 _CHUNK_BYTES = 1 << 20
 
 
 def read_nifti(path: Path, channel: int | None) -> sitk.Image:
-    with gzip.open(path) if path.name.lower().endswith(".gz") else path.open("rb") as file:
-        header = _header(file.read(_HEADER.itemsize))
-        dims = header["dim"][1 : header["dim"][0] + 1].tolist()
-        require_within_size_limit(dims, str(path))
-        size, volume_count = [*dims, 1, 1][:3], math.prod(dims[3:])
-        if header["datatype"] not in _TYPES:
-            raise AtlasReplayError(f"{path} holds colours or an unusual voxel type. Give the original T2 volume.")
-        dtype = np.dtype(header.dtype["sizeof_hdr"].byteorder + _TYPES[header["datatype"]])
-        volume_bytes = math.prod(size) * dtype.itemsize
-        require_room(path, volume_bytes * volume_count)
-        first_byte = max(int(header["vox_offset"]), _HEADER.itemsize)
+    header, voxel_file = _header(path), files_of_image(path)[-1]
+    if ending_of(voxel_file, PAIR_ENDINGS):
+        raise AtlasReplayError(f"{path} is only a header. Put the .img file of the same name beside it.")
+    dims = _dims(header)
+    require_within_size_limit(dims, str(path))
+    size, volume_count = dims[:3], math.prod(dims[3:])
+    if header["datatype"] not in _TYPES:
+        raise AtlasReplayError(f"{path} holds colours or an unusual voxel type. Give the original T2 volume.")
+    dtype = np.dtype(header.dtype["sizeof_hdr"].byteorder + _TYPES[header["datatype"]])
+    volume_bytes = math.prod(size) * dtype.itemsize
+    require_room(voxel_file, volume_bytes * volume_count)
+    first_byte = max(int(header["vox_offset"]), header.dtype.itemsize if voxel_file == path else 0)
+    with _opened(voxel_file) as file:
         file.seek(first_byte + volume_bytes * chosen_channel(volume_count, channel, str(path)))
         voxels = _read_exactly(file, volume_bytes).view(dtype).reshape(size[::-1])
         file.seek(first_byte + volume_bytes * volume_count - 1)
         if not file.read(2):  # gzip compares its checksum only on reaching the end
             raise EOFError
-    image = Geometry.from_ras(size, _ijk_to_ras(header), str(path)).image(_scaled(voxels, *header["scaling"]))
-    codes: dict[str, str | None] = {key: str(header[key]) for key in ("qform_code", "sform_code")}
-    replace_metadata(image, codes | {NOTES_KEY: header["descrip"].partition(b"\0")[0].decode("ascii", "replace")})
+    placement = _placement(header, path)
+    image = placement.by_standard.image(_scaled(voxels, *header["scaling"]))
+    notes = header["descrip"].partition(b"\0")[0].decode("ascii", "replace")
+    replace_metadata(image, {**placement.metadata(), NOTES_KEY: notes})
     return image
 
 
-def _header(content: bytes) -> np.void:
-    for layout in (_HEADER, _HEADER.newbyteorder()):
+def read_placement(path: Path) -> Placement:
+    return _placement(_header(path), path)
+
+
+def with_placement(content: bytes, placement: Placement) -> bytes:
+    """Return a NIfTI-1 file that every program puts just where it puts the file that `placement` came from."""
+    header = bytearray(content[: _HEADER.itemsize])
+    stored = np.frombuffer(header, _HEADER)
+    for name, values in placement.fields.items():
+        stored[name].flat[: values.size] = values
+    return bytes(header) + content[_HEADER.itemsize :]
+
+
+def _opened(path: Path) -> io.BufferedIOBase:
+    """Go by content, as ITK does, since browsers and scripts unpack files without renaming them."""
+    with path.open("rb") as file:
+        is_compressed = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC and path.suffix.lower() != ".img"
+    return gzip.open(path) if is_compressed else path.open("rb")
+
+
+def _header(path: Path) -> np.void:
+    with _opened(path) as file:
+        content = file.read(_HEADER_2.itemsize)
+    for layout in (_HEADER, _HEADER.newbyteorder(), _HEADER_2, _HEADER_2.newbyteorder()):
         header = np.frombuffer(content, layout, 1)[0]
         is_sound = 1 <= header["dim"][0] <= 7 and 0 <= header["vox_offset"] < _MAX_EXTENSION_BYTES
-        if (header["sizeof_hdr"], header["magic"]) == (layout.itemsize, b"n+1") and is_sound:
+        is_named_rightly = header["magic"] in _MAGIC_OF_ONE_FILE or ending_of(path, PAIR_ENDINGS)
+        if header["sizeof_hdr"] == layout.itemsize and is_sound and is_named_rightly:
             return header
-    raise ValueError("no NIfTI-1 header")
+    raise ValueError("no NIfTI header")
+
+
+def _dims(header: np.void) -> list[int]:
+    dims = header["dim"][1 : header["dim"][0] + 1].tolist()
+    # Analyze files often declare a fourth axis of length 0.
+    return [*dims, 1, 1][:3] + [length or 1 for length in dims[3:]]
+
+
+def _placement(header: np.void, path: Path) -> Placement:
+    fields = {name: np.ravel(header[name]).astype(float) for name in PLACING_FIELDS}
+    if header["magic"] not in (*_MAGIC_OF_ONE_FILE, *_MAGIC_OF_PAIR):  # Analyze keeps other things in these places
+        fields = {name: values if name == "pixdim" else np.zeros_like(values) for name, values in fields.items()}
+    return Placement(tuple(_dims(header)[:3]), fields | {"pixdim": fields["pixdim"][:4]}, str(path))
 
 
 def _read_exactly(file: io.BufferedIOBase, byte_count: int) -> np.ndarray:
@@ -75,19 +122,3 @@ def _scaled(voxels: np.ndarray, slope: np.floating, intercept: np.floating) -> n
     if not slope or not np.isfinite([slope, intercept]).all() or (slope, intercept) == (1, 0):
         return voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
     return voxels.astype(np.float32) * np.float32(slope) + np.float32(intercept)
-
-
-def _ijk_to_ras(header: np.void) -> np.ndarray:
-    spacing = np.where(header["pixdim"][1:4], np.abs(header["pixdim"][1:4]), 1).astype(float)
-    if header["sform_code"] > 0:
-        affine = header["srow"].astype(float)
-    elif header["qform_code"] > 0:
-        b, c, d = vector = header["quatern"].astype(float)
-        a = math.sqrt(rest) if (rest := 1 - vector @ vector) > 1e-7 else 0.0
-        cross = np.array([[0, -d, c], [d, 0, -b], [-c, b, 0]])
-        rotation = np.eye(3) + 2 * a * cross + 2 * cross @ cross
-        handedness = (1, 1, -1 if header["pixdim"][0] < 0 else 1)
-        affine = np.column_stack([rotation * spacing * handedness, header["qoffset"]])
-    else:
-        affine = np.column_stack([np.diag(LPS_TO_RAS * spacing), np.zeros(3)])  # as ITK and Slicer guess
-    return affine * _MM_PER_UNIT.get(header["xyzt_units"] & 7, 1.0)

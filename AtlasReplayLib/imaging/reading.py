@@ -1,4 +1,4 @@
-"""Reading scans and masks from NIfTI, NRRD, MetaImage and DICOM."""
+"""Reading scans and masks from NIfTI, Analyze, NRRD, MetaImage, DICOM and zip files."""
 
 import os
 from pathlib import Path
@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
-from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import explained_reading
-from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of, files_of_image, looks_like_dicom
 from AtlasReplayLib.imaging.image_files import read_image_file
 from AtlasReplayLib.imaging.scan import Scan, replace_metadata
+from AtlasReplayLib.imaging.sources import Zipped, files_of, locate_scan, on_disk
 from AtlasReplayLib.names import COIL_KEY, DOUBTS_KEY
 from AtlasReplayLib.scratch import remove_abandoned_scratch
 
@@ -18,17 +17,20 @@ if TYPE_CHECKING:
     from AtlasReplayLib.imaging.dicom.series import Series
 
 
-def open_scan(source: "str | Path | Series", *, series: str | int | None = None, channel: int | None = None) -> Scan:
+def open_scan(
+    source: "str | Path | Series | Zipped", *, series: str | int | None = None, channel: int | None = None
+) -> Scan:
     """Read a T2 volume. Raises ChoiceError where the source holds several, and AtlasReplayError for bad input.
 
     Args:
-        source: An image file, a DICOM series' folder or one of its files, or a study's folder.
+        source: An image file, a DICOM series' folder or one of its files, or a study's folder, DICOMDIR or zip file.
         series: A DICOM series' number, description or UID. By default the axial T2.
         channel: Which volume of a 4D scan, from 0.
     """
     scan = _read(locate_scan(Path(source), series) if isinstance(source, str | os.PathLike) else source, channel)
     scan = scan.checked(str(source))
-    replace_metadata(scan.image, {COIL_KEY: scan.coil, DOUBTS_KEY: "\n".join(scan.doubts)})
+    placement = disputed.metadata() if (disputed := scan.disputed_placement) else {}
+    replace_metadata(scan.image, {**placement, COIL_KEY: scan.coil, DOUBTS_KEY: "\n".join(scan.doubts)})
     return scan
 
 
@@ -48,31 +50,12 @@ def read_image(path: str | Path) -> sitk.Image:
     return _read(locate_scan(Path(path)), None).image
 
 
-def locate_scan(path: Path, series: str | int | None = None) -> "Path | Series":
-    """Return the image file or the DICOM series that `path` stands for, without reading any voxels."""
-    with explained_reading(path):
-        if not path.is_dir():
-            if path.stat().st_size == 0:
-                raise AtlasReplayError(f"{path} is empty. Copy or export it again.")
-            if ending_of(path):
-                return path
-            if not looks_like_dicom(path):
-                raise AtlasReplayError(f"{path} is not a scan. Give DICOM or one of {', '.join(IMAGE_ENDINGS)}.")
-        from AtlasReplayLib.imaging.dicom.choice import series_at
-
-        return series_at(path, series)
-
-
-def files_of(source: "Path | Series") -> tuple[Path, ...]:
-    return files_of_image(source) if isinstance(source, Path) else source.files
-
-
-def _read(source: "Path | Series", channel: int | None) -> Scan:
+def _read(source: "Path | Series | Zipped", channel: int | None) -> Scan:
     remove_abandoned_scratch()
-    with explained_reading(source):
-        if isinstance(source, Path):
-            return Scan(read_image_file(source, channel), files_of(source))
+    with on_disk(source) as local, explained_reading(source):
+        if isinstance(local, Path):
+            return Scan(read_image_file(local, channel), files_of(source))
         from AtlasReplayLib.imaging.dicom.stack import stack_of
 
-        stack = stack_of(source, channel)
+        stack = stack_of(local, channel)
         return Scan(stack.read(), files_of(source), stack, stack.coil, stack.doubts)

@@ -1,7 +1,8 @@
 """A scan: an image, and what is known of where it came from."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.nifti_placement import Placement
 from AtlasReplayLib.imaging.validation import geometry_doubts, require_usable_scan
 from AtlasReplayLib.names import COIL_KEY, DOUBTS_KEY
 
@@ -32,7 +34,15 @@ class Scan:
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry.of(self.image)
+        geometry = Geometry.of(self.image)
+        if not (disputed := self.disputed_placement):
+            return geometry
+        return replace(geometry, twin=disputed.by_standard if geometry.matches(disputed.by_itk) else disputed.by_itk)
+
+    @property
+    def disputed_placement(self) -> Placement | None:
+        """Its NIfTI header's, where programs differ on what that means."""
+        return Placement.disputed_in(self.image)
 
     @cached_property
     def checksum(self) -> str:
@@ -43,7 +53,8 @@ class Scan:
         """Refuse what cannot be segmented, and add the coil and doubts that the image alone gives."""
         require_usable_scan(self.image, name)
         noted = metadata_of(self.image, DOUBTS_KEY).splitlines()
-        doubts = tuple(dict.fromkeys([*self.doubts, *noted, *geometry_doubts(self.image)]))
+        disputes = disputed.doubts() if (disputed := self.disputed_placement) else []
+        doubts = tuple(dict.fromkeys([*self.doubts, *noted, *disputes, *geometry_doubts(self.image)]))
         return Scan(self.image, self.files, self.dicom, self.coil or metadata_of(self.image, COIL_KEY) or None, doubts)
 
 
@@ -55,7 +66,7 @@ def metadata_of(image: sitk.Image, key: str) -> str:
     return image.GetMetaData(key) if image.HasMetaDataKey(key) else ""
 
 
-def replace_metadata(image: sitk.Image, values: dict[str, str | None]) -> None:
+def replace_metadata(image: sitk.Image, values: Mapping[str, str | None]) -> None:
     for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
     for key, value in values.items():

@@ -10,6 +10,7 @@ from AtlasReplayLib.imaging.geometry import Geometry
 # Finer voxels are binned towards these sizes (x, y, z): it bounds memory, and the networks see no finer.
 COARSEST_BINNED_MM = (0.8, 0.8, 3.0)
 BLACK_PERCENTILE = 1.0
+_LEAST_FILL_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,34 @@ def _unit_brightness(stored: np.ndarray) -> np.ndarray:
     sample = sample[np.isfinite(sample)]
     if sample.size == 0:
         return np.zeros(stored.shape, np.float32)
+    floor, ceiling = _range_without_fill(sample[::5])
+    if np.isfinite([floor, ceiling]).any():
+        sample = sample[(sample > floor) & (sample < ceiling)]
     black, white = np.percentile(sample, [BLACK_PERCENTILE, 99.99])
     sample = sample.clip(black, white) - black
     # Weighting each voxel by its brightness makes the level blind to how much air the scan holds.
     level = np.square(sample).sum() / sample.sum() if white > black else 1.0
     voxels = stored.astype(np.float32)
+    if np.isfinite(ceiling):
+        voxels[voxels >= ceiling] = black
     voxels -= np.float32(black)
     voxels /= np.float32(level)
     voxels[~np.isfinite(voxels)] = 0
     return voxels.clip(0, (white - black) / level, out=voxels)
+
+
+def _range_without_fill(sample: np.ndarray) -> tuple[float, float]:
+    """Return bounds that leave out a resampler's fill, such as -32768: one common value far from all the others."""
+    lowest, highest = sample.min(), sample.max()
+    is_common_low, is_common_high = ((sample == end).mean() > _LEAST_FILL_SHARE for end in (lowest, highest))
+    rest = sample[(sample > lowest) & (sample < highest)]
+    if not (is_common_low or is_common_high) or rest.size == 0:
+        return -np.inf, np.inf
+    # Interpolation blends the fill into a rim of voxels, hence percentiles and not the extremes.
+    darkest, dark, bright = np.percentile(rest, [0.5, 5, 95])
+    if not (spread := bright - dark):
+        return -np.inf, np.inf
+    is_low_fill = is_common_low and (darkest - lowest > spread / 5 or dark - lowest > spread)
+    is_high_fill = is_common_high and highest - bright > 5 * spread
+    floor = max(lowest, dark - spread / 4) if is_low_fill else -np.inf
+    return floor, bright + 5 * spread if is_high_fill else np.inf

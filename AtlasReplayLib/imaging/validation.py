@@ -10,11 +10,11 @@ import SimpleITK as sitk
 from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
 
 MAX_VOXELS = 1024 * 1024 * 512
-_NO_ORIENTATION = "The NIfTI header gives no orientation, so front, back, left and right are a guess."
 _LARGEST_EXTENTS_MM = (700, 700, 2200)  # a whole body. The search for the gland grows with the volume covered.
 _SHORTEST_STACK_MM = 50  # shorter than any real prostate protocol, longer than 3 mm slices relabelled as 1 mm
 _BEST_COMPRESSION = 1040  # deflate cannot do better
 _SAMPLES_PER_AXIS = 48
+_FEW_LABELS, _MANY_LABELS = 4, 128
 _COMPLEX_TYPES = (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
 
 
@@ -69,9 +69,16 @@ def geometry_doubts(image: sitk.Image) -> list[str]:
     is_short = np.less(image.GetSize(), _SHORTEST_STACK_MM)
     if (is_one_mm & is_short).any() or (is_one_mm.all() and not any(image.GetOrigin())):
         doubts.append("The voxel spacing looks reset to 1 mm, so the mask and its volume may be wrong.")
-    if all(image.HasMetaDataKey(key) and image.GetMetaData(key) == "0" for key in ("qform_code", "sform_code")):
-        doubts.append(_NO_ORIENTATION)
     return doubts
+
+
+def is_label_map(image: sitk.Image) -> bool:
+    """Tell a mask from a scan: it has very few values, or an atlas' worth in patches of one value each."""
+    voxels = sitk.GetArrayViewFromImage(image)
+    rows = voxels[tuple(slice(None, None, max(1, length // _SAMPLES_PER_AXIS)) for length in voxels.shape[:2])]
+    if (value_count := len(np.unique(rows))) > _MANY_LABELS:
+        return False
+    return value_count <= _FEW_LABELS or bool((rows[..., 1:] == rows[..., :-1])[rows[..., 1:] != 0].mean() > 0.8)
 
 
 def _require_contrast(voxels: np.ndarray, name: str) -> None:

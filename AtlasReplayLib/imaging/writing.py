@@ -10,6 +10,8 @@ from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import write_file
 from AtlasReplayLib.imaging.formats import NIFTI_ENDINGS, SINGLE_FILE_ENDINGS, ending_of
 from AtlasReplayLib.imaging.image_files import read_image_file
+from AtlasReplayLib.imaging.nifti import with_placement
+from AtlasReplayLib.imaging.nifti_placement import Placement
 from AtlasReplayLib.imaging.scan import replace_metadata
 from AtlasReplayLib.scratch import scratch_folder
 
@@ -23,8 +25,10 @@ def write_image(image: sitk.Image, path: str | Path) -> None:
     write_file(Path(path), encode_image(image, ending, {}))
 
 
-def encode_image(image: sitk.Image, ending: str, header: Mapping[str, str]) -> bytes:
-    """Of metadata, only `header` is kept."""
+def encode_image(
+    image: sitk.Image, ending: str, header: Mapping[str, str], placement: Placement | None = None
+) -> bytes:
+    """Of metadata, only `header` is kept. A NIfTI file takes over `placement` as it is."""
     image = sitk.Image(image)
     image.MakeUnique()  # or the caller's metadata would change too
     replace_metadata(image, dict(header))
@@ -36,5 +40,7 @@ def encode_image(image: sitk.Image, ending: str, header: Mapping[str, str]) -> b
         except (RuntimeError, AtlasReplayError) as error:
             raise OSError from error
         content = path.read_bytes()
+    if placement and ending in NIFTI_ENDINGS:
+        content = with_placement(content, placement)
     # No time in the gzip header, so that equal masks are equal files.
     return gzip.compress(content, _FASTEST, mtime=0) if ending == ".nii.gz" else content

@@ -18,7 +18,7 @@ from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.export.endings import DICOM_ENDINGS, TRANSFORM_ENDINGS, output_ending
 from AtlasReplayLib.export.picture import draw_picture
-from AtlasReplayLib.imaging.formats import ending_of
+from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of
 from AtlasReplayLib.imaging.geometry import LPS_TO_RAS
 from AtlasReplayLib.learning.cohort.adding import add_case
 from AtlasReplayLib.learning.history import history_line
@@ -28,7 +28,7 @@ from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.segmentation.model_file import read_model, write_model
 from AtlasReplayLib.worker.messages import Message, ModelChoice, SceneVolume
-from AtlasReplayLib.worker.volumes import open_source, to_dicom_scan, to_scan, to_volume
+from AtlasReplayLib.worker.volumes import read_volume, to_dicom_scan, to_scan, to_volume
 
 if TYPE_CHECKING:
     from AtlasReplayLib import Model, Result
@@ -70,8 +70,9 @@ def load(progress: Progress, model: ModelChoice) -> str:
 def read(progress: Progress, source: Message) -> Message:
     progress("Reading the scan", 0, 0)
     path = Path(source["path"])
-    name = path.name[: len(path.name) - len(ending_of(path) or "")]
-    return {"volume": to_volume(open_source(source).image, source), "name": name}
+    name = path.parent.name if path.name.upper() == "DICOMDIR" else path.name
+    name = name[: len(name) - len(ending_of(path, (*IMAGE_ENDINGS, ".img", ".zip")) or "")]
+    return {"volume": read_volume(source), "name": name}
 
 
 @job

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from hypothesis import settings
 from hypothesis import strategies as st
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, RawDataStorage, generate_uid
 from scipy.spatial.transform import Rotation
 
 ODD_NAME = "Müller 前列腺 100%d"
@@ -92,6 +92,13 @@ def edit_dicom(path, target=None, **tags):
     dataset.save_as(target or path)
 
 
+def write_non_image(image_path, target, kind=RawDataStorage, **tags):
+    """Write what Philips puts beside a series: its tags, even Rows and Columns, but no place and no pixels."""
+    dataset = pydicom.dcmread(image_path, stop_before_pixels=True)
+    del dataset.ImagePositionPatient, dataset.ImageOrientationPatient, dataset.PixelSpacing
+    _save({each.keyword: each.value for each in dataset} | {"SOPClassUID": kind} | tags, target)
+
+
 def _series_tags(image):
     return {
         "SpecificCharacterSet": "ISO_IR 100",
@@ -119,8 +126,9 @@ def _plane(image):
 
 
 def _measures(image):
-    # The thickness is wrong on purpose: only positions tell how far apart slices are.
-    return {"PixelSpacing": _decimals(image.GetSpacing()[1::-1]), "SliceThickness": 1}
+    # The slices have gaps on purpose: only positions tell how far apart they are.
+    thickness_mm = round(0.8 * image.GetSpacing()[2], 3)
+    return {"PixelSpacing": _decimals(image.GetSpacing()[1::-1]), "SliceThickness": thickness_mm}
 
 
 def _position(image, index):

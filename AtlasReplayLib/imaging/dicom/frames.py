@@ -1,12 +1,14 @@
 """Single images of a series, alike for classic and enhanced multi-frame files."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pydicom
 
 from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.imaging.dicom.pixels import have_same_pixels
 from AtlasReplayLib.imaging.dicom.series import Series
 from AtlasReplayLib.imaging.dicom.tags import (
     echo_time_ms,
@@ -54,6 +56,7 @@ class Frame:
 def frames_of(series: Series) -> list[Frame]:
     """Return every frame once, though a file may have been copied under another name."""
     frames: dict[object, Frame] = {}
+    is_copy = cache(have_same_pixels)
     for path in series.files:
         header = read_header(path)
         with explained_damage(path):
@@ -62,7 +65,12 @@ def frames_of(series: Series) -> list[Frame]:
                 raise AtlasReplayError(f"{series} holds colour images. Give the original T2 series.")
             for index in range(frame_count(header)):
                 frame = _frame(path, header, index)
-                frames.setdefault((frame.instance_uid or path, frame.acquisition_order, *frame.position_mm), frame)
+                first = frames.setdefault((frame.acquisition_order, *frame.position_mm, *frame.orientation.flat), frame)
+                if first is not frame and not is_copy(first.path, path):
+                    raise AtlasReplayError(
+                        f"{series} has duplicate slices: {first.path.name} and {path.name} have the same position and "
+                        "number but other pixels. Put each scan in a folder of its own, or export the series again."
+                    )
     return list(frames.values())
 
 

@@ -1,5 +1,6 @@
 """Decoding the pixels of a DICOM file."""
 
+import filecmp
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydicom.uid import (
     generate_uid,
 )
 
+from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.imaging.dicom.tags import explained_damage, frame_count
 from AtlasReplayLib.scratch import scratch_folder
 
@@ -29,6 +31,13 @@ def stored_pixels(path: Path) -> np.ndarray:
             dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
         pixels = _decompressed(dataset) if dataset.file_meta.TransferSyntaxUID.is_compressed else dataset.pixel_array
         return pixels.reshape(frame_count(dataset), dataset.Rows, dataset.Columns)
+
+
+def have_same_pixels(first: Path, second: Path) -> bool:
+    try:
+        return filecmp.cmp(first, second, shallow=False) or np.array_equal(stored_pixels(first), stored_pixels(second))
+    except (OSError, AtlasReplayError):
+        return False
 
 
 def _decompressed(dataset: pydicom.Dataset) -> np.ndarray:

@@ -5,12 +5,13 @@ import re
 import numpy as np
 import pydicom
 
-from AtlasReplayLib.imaging.dicom.tags import echo_time_ms, frame_count, frame_value, text
+from AtlasReplayLib.imaging.dicom.fat_suppression import is_fat_suppressed
+from AtlasReplayLib.imaging.dicom.tags import echo_time_ms, frame_count, frame_value, image_type, text
 
 _SHORTEST_T2_ECHO_MS = 60
+_CONTRAST_TAGS = ("ImageType", "ScanningSequence", "AcquisitionContrast")
 _DIFFUSION_WORDS = {"adc", "eadc", "dadc", "dwi", "diff", "diffusion", "trace", "tracew", "ep"}
-_FAT_SUPPRESSION_WORDS = {"fs", "fatsat", "stir", "spair", "spir", "tirm"}
-_LOCALISER_WORDS = {"loc", "localizer", "localiser", "scout", "survey"}
+_LOCALISER_WORDS = {"loc", "localizer", "localiser", "localizador", "locator", "scout", "survey", "scanogram"}
 _SIEMENS_COIL_TAG = 0x0051100F
 _ENDORECTAL_COIL = re.compile(r"endo|rect|e[-_ ]?coil|(?<![a-z])(atd|erc?(?![a-z]))")
 _SURFACE_COIL = re.compile(r"body|torso|cardiac|pelvi|spine|anterior|posterior|flex")
@@ -24,13 +25,13 @@ def contrast_doubts(header: pydicom.Dataset) -> list[str]:
     modality, echo_ms = text(header, "Modality"), _longest_echo_ms(header)
     if modality not in ("MR", ""):
         kind = f"a {modality} image"
-    elif words & _DIFFUSION_WORDS:
+    elif _is_diffusion(header):
         kind = "a diffusion image or ADC map"
     elif 0 < echo_ms < _SHORTEST_T2_ECHO_MS:
         kind = f"a short-echo image such as T1 (echo time {echo_ms:g} ms)"
     elif "t1" in words and "t2" not in words and not echo_ms:
         kind = "a T1 image"
-    elif words & _FAT_SUPPRESSION_WORDS:
+    elif is_fat_suppressed(header):
         kind = "a fat-suppressed image"
     else:
         return []
@@ -42,6 +43,10 @@ def could_be_axial_t2(header: pydicom.Dataset) -> bool:
     return (
         plane_of(header) == "axial" and not contrast_doubts(header) and not _protocol_words(header) & _LOCALISER_WORDS
     )
+
+
+def is_derived(header: pydicom.Dataset) -> bool:
+    return bool(image_type(header) & {"DERIVED", "SECONDARY", "MPR", "REFORMATTED"})
 
 
 def could_name_t2(name: str) -> bool:
@@ -76,8 +81,19 @@ def _siemens_coil_elements(header: pydicom.Dataset) -> str:
     return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).strip(" \x00").lower()
 
 
+def _is_diffusion(header: pydicom.Dataset) -> bool:
+    tagged, named = _words(header, *_CONTRAST_TAGS), _words(header, "SeriesDescription")
+    if tagged & _DIFFUSION_WORDS or float(frame_value(header, 0, "MRDiffusionSequence", "DiffusionBValue") or 0) > 0:
+        return True
+    # As in "T2 to match DWI". A spin echo that is not echo-planar overrules the name.
+    return bool(named & _DIFFUSION_WORDS) and not ("se" in tagged and "t2" in named)
+
+
 def _protocol_words(header: pydicom.Dataset) -> set[str]:
-    keywords = ("SeriesDescription", "ImageType", "ScanningSequence", "AcquisitionContrast")
+    return _words(header, "SeriesDescription", *_CONTRAST_TAGS)
+
+
+def _words(header: pydicom.Dataset, *keywords: str) -> set[str]:
     return set(re.findall(r"t[12]|[a-z]+", " ".join(text(header, keyword) for keyword in keywords).lower()))
 
 

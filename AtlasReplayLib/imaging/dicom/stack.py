@@ -1,5 +1,7 @@
 """Stacking a series' frames into one regular volume, or refusing to."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -11,12 +13,13 @@ from AtlasReplayLib.imaging.dicom.frames import Frame, frames_of
 from AtlasReplayLib.imaging.dicom.pixels import stored_pixels
 from AtlasReplayLib.imaging.dicom.protocol import coil_of, contrast_doubts
 from AtlasReplayLib.imaging.dicom.series import Series
-from AtlasReplayLib.imaging.dicom.tags import explained_damage, quiet_pydicom, text
+from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, explained_damage, frame_value, quiet_pydicom, text
 from AtlasReplayLib.imaging.geometry import squared_up
 from AtlasReplayLib.imaging.validation import chosen_channel, require_within_size_limit
 
 _SAME_PLACE_MM = 0.02
 _ALLOWED_OFFSET_SLICES = 0.1
+_WIDEST_STEP_SLICES = 1.75  # protocols leave gaps of up to half a slice, and losing every second slice gives 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +67,25 @@ def stack_of(series: Series, channel: int | None = None) -> Stack:
         raise AtlasReplayError(f"{name} has a PixelSpacing of zero or less. Export the series again.")
     step_mm = _even_step_mm(np.array([frame.position_mm for frame in frames]), name)
     direction = squared_up(np.column_stack([*first.orientation, step_mm]), name)
+    spacing_mm = float(np.linalg.norm(step_mm))
     with explained_damage(first.path):
         coil, doubts = coil_of(first.header), contrast_doubts(first.header)
-    return Stack(tuple(frames), direction, float(np.linalg.norm(step_mm)), coil, tuple(doubts))
+    return Stack(
+        tuple(frames), direction, spacing_mm, coil, (*doubts, *_signs_of_lost_slices(series, first, spacing_mm))
+    )
+
+
+def _signs_of_lost_slices(series: Series, frame: Frame, spacing_mm: float) -> Iterator[str]:
+    """Slices lost at an end, or at regular steps, leave the rest evenly spaced."""
+    if lost := series.lost_slices:
+        yield f"Slices may be missing: empty or damaged files lie among them ({len(lost)}, such as {lost[0]})."
+    stated_mm = 0.0
+    for keyword in ("SliceThickness", "SpacingBetweenSlices"):
+        with suppress(*SIGNS_OF_DAMAGE):
+            stated = frame_value(frame.header, frame.index, "PixelMeasuresSequence", keyword)
+            stated_mm = max(stated_mm, abs(float(stated or 0)))
+    if 0 < stated_mm < spacing_mm / _WIDEST_STEP_SLICES:
+        yield f"Slices may be missing: they lie {spacing_mm:.3g} mm apart, and their tags say {stated_mm:.3g} mm."
 
 
 def _parallel_frames(frames: list[Frame], name: str) -> list[Frame]:

@@ -66,6 +66,10 @@ def frame_value(header: pydicom.Dataset, frame_index: int, group: str, keyword: 
     return next((holder.get(keyword) for holder in holders if holder.get(keyword) not in (None, "")), None)
 
 
+def image_type(header: pydicom.Dataset) -> set[str]:
+    return set(text(header, "ImageType").upper().split())
+
+
 def frame_count(header: pydicom.Dataset) -> int:
     return int(header.get("NumberOfFrames") or 1)
 

@@ -146,6 +146,8 @@ def test_a_copied_slice_counts_once_and_a_rival_slice_is_refused(tmp_path):
     shutil.copy(path, tmp_path / "copy")
     assert_same_image(read_scan(tmp_path), small_scan())
     edit_dicom(tmp_path / "copy", SOPInstanceUID="1.2.3")
+    assert_same_image(read_scan(tmp_path), small_scan())
+    (tmp_path / "copy").write_bytes((tmp_path / "copy").read_bytes()[:-100] + bytes(100))
     with pytest.raises(AtlasReplayError, match="duplicate slices"):
         read_scan(tmp_path)
 
