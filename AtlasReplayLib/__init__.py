@@ -7,7 +7,7 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that Slicer's panel and --help never wait for torch.
 _NAMES = {
-    "batch.job": ["Row"],
+    "batch.job": ["BatchReport", "Row"],
     "batch.running": ["run_batch"],
     "errors": ["AtlasReplayError", "ChoiceError"],
     "export.outputs": ["write_segmentation"],
@@ -29,7 +29,7 @@ _NAMES = {
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 
 if TYPE_CHECKING:
-    from AtlasReplayLib.batch.job import Row
+    from AtlasReplayLib.batch.job import BatchReport, Row
     from AtlasReplayLib.batch.running import run_batch
     from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
     from AtlasReplayLib.export.outputs import write_segmentation

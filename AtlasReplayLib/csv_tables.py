@@ -5,7 +5,7 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,12 @@ _MOST_ROWS_ABOVE_HEADER = 50
 _WORDS_FOR_NOTHING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none",
                       "unknown"}  # fmt: skip
 _COIL_OF_WORD = {"surface": "surface", "endorectal": "endorectal", "endo": "endorectal", "erc": "endorectal"}
+_SUMMARY = re.compile(
+    r"((grand |sub)?totale?s?|sum|summe|gesamt|mean|average|avg|median|mittelwert|count)\W*|n ?= ?\d+"
+)
+_UNIT = re.compile(r"[(\[]?([a-zµμ]?g ?/ ?[a-z]?l|ml|cc|years?|units?)[)\]]?")
+_UNITS_ROW = "a row of units"
+_UNDECODED = re.compile("[\udc80-\udcff]")
 SCAN_COLUMNS = {"scan": r"(scan|image|t2|file|path|folder)s?( ?(file|path|folder))?( ?name)?", "coil": r"coil( ?type)?"}
 
 
@@ -40,7 +46,10 @@ class TableRow:
             raise self.problem(f"the {column} cell is empty. Fill it in or delete the row.")
         spellings = (typed, typed.replace("\\", "/"), *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD")))
         paths = [self.table.parent / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
-        return next((path for path in paths if os.path.exists(path)), paths[1])  # noqa: PTH110
+        found = next((path for path in paths if os.path.exists(path)), None)  # noqa: PTH110
+        if not found and _UNDECODED.search(typed):
+            raise self.problem("the list is not in UTF-8 but in an encoding like Windows-1252. Save it as CSV UTF-8.")
+        return found or paths[1]
 
     def coil(self) -> str | None:
         word = re.sub(r"[\W_]+|coil$", "", self.cells["coil"].lower())
@@ -64,29 +73,60 @@ class TableRow:
         return float(match[1].replace(",", "."))
 
 
-def read_table(path: Path, columns: Mapping[str, str]) -> list[TableRow]:
-    """Return the rows under the header. Other columns, titles above the header and empty rows are passed over.
+@dataclass(frozen=True)
+class _Heading:
+    name: str
+    pattern: str
+    with_brackets: bool
 
-    `columns` maps each name to a pattern for its heading, which is compared in lower case with punctuation as spaces
-    and without anything in brackets. The first column is required.
+    def words_of(self, typed: str) -> str:
+        typed = typed if self.with_brackets else re.sub(r"[(\[].*?[)\]]", "", typed)
+        return " ".join(re.findall(r"[^\W_]+|%", typed.lower()))
+
+    def matches(self, typed: str) -> bool:
+        return re.fullmatch(self.pattern, self.words_of(typed)) is not None
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[TableRow]
+    unused_headings: list[str]
+    units: dict[str, str]
+    """By column name, from a row of units under the header."""
+    passed_over: dict[int, str]
+    """What each line is that has text but no data."""
+
+
+def read_table(path: Path, columns: Mapping[str, str], *, with_brackets: Collection[str] = ()) -> Table:
+    """Return the rows under the header. Titles above it and empty rows do not count.
+
+    `columns` maps each name to a pattern for its heading, which is compared in lower case with punctuation as spaces.
+    Words in brackets count only for the columns in `with_brackets`. The first column is required.
     """
-    text = _text_of(path)
+    text, required = _text_of(path), next(iter(columns))
+    headings = [_Heading(name, pattern, name in with_brackets) for name, pattern in columns.items()]
     try:
-        delimiter, header_line = _find_header(text, columns, path)
-        rows = [(line, cells) for line, cells in _rows(text, delimiter) if line >= header_line]
+        delimiter, header_line = _find_header(text, headings, path)
+        (_, header, _), *records = (record for record in _records(text, delimiter) if record[0] >= header_line)
     except csv.Error as error:
         raise AtlasReplayError(
             f"{path} is not valid CSV ({error}). Check its quotes and save it as CSV UTF-8."
         ) from error
-    header = rows[0][1]
-    position_of = _positions(header, columns, path)
-    table = []
-    for line, cells in rows[1:]:
-        if any(cells) and not cells[0].startswith("# ") and cells != header:
-            found = {name: cells[position] for name, position in position_of.items() if position < len(cells)}
-            values = {name: _value(found.get(name, "")) for name in columns}
-            table.append(TableRow(path, line, values, delimiter))
-            _require_well_formed(table[-1], cells[len(header) :])
+    position_of = _positions(header, headings, path)
+    table = Table([], [each for place, each in enumerate(header) if place not in position_of.values()], {}, {})
+    for line, cells, lines in records:
+        found = {name: cells[position] for name, position in position_of.items() if position < len(cells)}
+        row = TableRow(path, line, {name: _value(found.get(name, "")) for name in columns}, delimiter)
+        _require_closed_quotes(row, lines, position_of[required])
+        if not any(cells):
+            continue
+        if kind := "the header again" if cells == header else _why_no_data(row, required, cells):
+            table.passed_over[line] = kind
+            table.units.update(row.cells if kind == _UNITS_ROW else {})
+        elif any(cells[len(header) :]):
+            raise row.problem(f"more cells than headings. Put quotes around a value that holds {delimiter!r}.")
+        else:
+            table.rows.append(row)
     return table
 
 
@@ -102,52 +142,72 @@ def _text_of(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Yield each row's first line number, its cells, and the lines that it was read from."""
+    lines, done = io.StringIO(text).readlines(), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        yield reader.line_num, [cell.strip().strip('"') for cell in cells]
+        yield done + 1, [cell.strip().strip('"') for cell in cells], lines[done : reader.line_num]
+        done = reader.line_num
 
 
-def _find_header(text: str, columns: Mapping[str, str], path: Path) -> tuple[str, int]:
+def _find_header(text: str, headings: list[_Heading], path: Path) -> tuple[str, int]:
     """Return the delimiter and line that give the most known headings, the required one among them."""
-    required = next(iter(columns))
     candidates = []
     for delimiter in _DELIMITERS:
-        for line, cells in islice(_rows(text, delimiter), _MOST_ROWS_ABOVE_HEADER):
-            names = {name for name, pattern in columns.items() if any(_matches(pattern, cell) for cell in cells)}
-            if required in names:
-                candidates.append(((len(names), len(cells), -line), delimiter, line))
+        for line, cells, _ in islice(_records(text, delimiter), _MOST_ROWS_ABOVE_HEADER):
+            is_present = [any(map(heading.matches, cells)) for heading in headings]
+            if is_present[0]:
+                candidates.append(((sum(is_present), len(cells), -line), delimiter, line))
     if not candidates:
+        names = [heading.name for heading in headings]
         raise AtlasReplayError(
-            f"{path} has no column headed {required!r}. Add a header row ({', '.join(columns)}) and save as CSV UTF-8."
+            f"{path} has no column headed {names[0]!r}. Add a header row ({', '.join(names)}) and save as CSV UTF-8."
         )
     _, delimiter, line = max(candidates, key=lambda candidate: candidate[0])
     return delimiter, line
 
 
-def _positions(header: list[str], columns: Mapping[str, str], path: Path) -> dict[str, int]:
+def _positions(header: list[str], headings: list[_Heading], path: Path) -> dict[str, int]:
     position_of = {}
-    for name, pattern in columns.items():
-        positions = [position for position, heading in enumerate(header) if _matches(pattern, heading)]
-        positions = [position for position in positions if _matches(name, header[position])] or positions
+    for heading in headings:
+        positions = [position for position, typed in enumerate(header) if heading.matches(typed)]
+        positions = [each for each in positions if heading.words_of(header[each]) == heading.name] or positions
         if len(positions) > 1:
-            headings = " and ".join(repr(header[position]) for position in positions)
-            raise AtlasReplayError(f"{path} has the columns {headings}. Head only the right one {name!r}.")
+            listed = " and ".join(repr(header[position]) for position in positions)
+            raise AtlasReplayError(f"{path} has the columns {listed}. Head only the right one {heading.name!r}.")
         if positions:
-            position_of[name] = positions[0]
+            position_of[heading.name] = positions[0]
     return position_of
 
 
-def _require_well_formed(row: TableRow, cells_beyond_header: list[str]) -> None:
-    if any(cells_beyond_header):
-        raise row.problem(f"more cells than headings. Put quotes around a value that holds {row.delimiter!r}.")
-    if any("\n" in value for value in row.cells.values()):
-        raise row.problem("a value runs over several lines. Close its quotes.")
+def _require_closed_quotes(row: TableRow, lines: list[str], file_position: int) -> None:
+    """A comment may run over several lines. A stray quote or a ditto mark makes one of the rows that follow."""
+    if len(lines) < 2:
+        return
+    later = [cell.strip(' "\n') for line in lines[1:] for cell in line.split(row.delimiter)[file_position:][:1]]
+    has_rows_inside = any(cell and _names_a_file(cell, row.table) for cell in later)
+    if has_rows_inside or "".join(lines).count('"') % 2 or any("\n" in value for value in row.cells.values()):
+        raise row.problem("a quote or ditto mark joins the next lines to this one. Close its quotes or remove it.")
 
 
-def _matches(pattern: str, heading: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"[(\[].*?[)\]]", "", heading).lower())
-    return re.fullmatch(pattern, " ".join(words)) is not None
+def _why_no_data(row: TableRow, required: str, cells: list[str]) -> str:
+    typed, filled = row.cells[required], [cell.lower() for cell in cells if cell]
+    is_numbered = typed and typed != cells[0]  # as in "# 1", in a column of its own
+    if cells[0].startswith("# ") and not is_numbered:
+        return "a comment"
+    if _SUMMARY.fullmatch(filled[0]):
+        kind = "a row of totals"
+    elif any(map(_UNIT.fullmatch, filled)) and not re.search(r"\d", "".join(filled)):
+        kind = _UNITS_ROW
+    else:
+        return ""
+    return "" if typed and _names_a_file(typed, row.table) else kind
+
+
+def _names_a_file(cell: str, table: Path) -> bool:
+    has_ending = re.search(r"\.(nii|gz|nrrd|nhdr|mha|mhd|hdr|dcm|zip)$", cell, re.IGNORECASE)
+    return bool(has_ending) or os.path.exists(table.parent / cell.replace("\\", "/"))  # noqa: PTH110
 
 
 def _value(cell: str) -> str:

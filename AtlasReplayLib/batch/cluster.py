@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from AtlasReplayLib import __version__
-from AtlasReplayLib.batch.job import Job, Row
+from AtlasReplayLib.batch.job import Job
 from AtlasReplayLib.batch.output_folder import Layout
-from AtlasReplayLib.batch.processing import failed_row, process
+from AtlasReplayLib.batch.processing import Outcome, failed_row, process
 from AtlasReplayLib.batch.shared_model import SharedModel
 from AtlasReplayLib.errors import AtlasReplayError
 
@@ -20,9 +20,9 @@ _loading = threading.Lock()
 
 
 def rows_from_cluster(
-    jobs: Sequence[Job], layout: Layout, address: str, *, model: Path | None, device: str, fingerprint: str
-) -> Generator[tuple[int, Row], None, None]:
-    """Yield each job's index and row as it finishes. Dask gives a dead worker's jobs to another."""
+    jobs: Sequence[Job], layout: Layout, address: str, model: Path | None, device: str, fingerprint: str
+) -> Generator[tuple[int, list[Outcome]], None, None]:
+    """Yield each job's index and outcomes as it finishes. Dask gives a dead worker's jobs to another."""
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
@@ -34,7 +34,7 @@ def rows_from_cluster(
             try:
                 yield index, future.result()
             except KilledWorker:
-                yield index, failed_row(jobs[index], "Every worker that tried this scan died. Give them more memory.")
+                yield index, [failed_row(jobs[index], "Every worker that tried it died. Give them more memory.")]
             except (CancelledError, OSError) as error:
                 raise AtlasReplayError(f"Lost the cluster at {address}. Run the batch again to resume.") from error
 
@@ -56,7 +56,7 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _process_on_worker(job: Job, *, layout: Layout, setup: tuple[Path | None, str, str, str]) -> Row:
+def _process_on_worker(job: Job, *, layout: Layout, setup: tuple[Path | None, str, str, str]) -> list[Outcome]:
     if not layout.folder.is_dir():
         raise AtlasReplayError(f"A worker cannot see {layout.folder}. Use folders that all machines share.")
     with _loading:

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from AtlasReplayLib.batch.job import Job
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, cause_of
 from AtlasReplayLib.files import PARTIAL_PREFIX, explained_lock, write_file
 
 _MASKS, _PICTURES, _RECORDS = "masks", "pictures", ".atlas-replay"
@@ -27,6 +27,35 @@ class Layout:
     @property
     def page(self) -> Path:
         return self.folder / "review.html"
+
+    @property
+    def passed_over(self) -> Path:
+        return self.folder / "passed-over.csv"
+
+    def recorded_masks(self) -> list[Path]:
+        records = self.folder / _RECORDS
+        masks = (self.folder / path.relative_to(records).with_suffix("") for path in (records / _MASKS).rglob("*.json"))
+        return sorted(mask for mask in masks if mask.is_file())
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Keep every other writer out. The system frees the lock when its holder is killed."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder / _RECORDS / "lock", mode=0o666)  # colleagues share output folders
+        try:
+            (self.folder / _RECORDS).mkdir(exist_ok=True)
+            lock.acquire(timeout=0)
+        except Timeout as error:
+            raise AtlasReplayError(
+                f"Another batch is writing to {self.folder}. Wait for it, or choose another folder."
+            ) from error
+        except OSError as error:
+            raise AtlasReplayError(f"Cannot lock {self.folder}: {cause_of(error)}. Choose another folder.") from error
+        try:
+            yield
+        finally:
+            lock.release()
 
     def mask(self, job: Job) -> Path:
         return self.folder / _MASKS / f"{job.name}{job.options.ending}"
@@ -51,7 +80,8 @@ class Layout:
 
 def is_batch_output(path: Path) -> bool:
     """Tell whether some batch wrote the file, so that an output folder may lie inside an input folder."""
-    return any(folder.name == _MASKS and (folder.parent / _RECORDS).is_dir() for folder in path.parents)
+    own_names = (_MASKS, _PICTURES, _RECORDS, "results.csv", "review.html", "passed-over.csv")
+    return any(each.name in own_names and (each.parent / _RECORDS).is_dir() for each in (path, *path.parents))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
-"""One scan of a batch, from its files to its row. This machine and a cluster's workers both run it."""
+"""One job of a batch, from its files to its rows. This machine and a cluster's workers both run it."""
 
+import re
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from AtlasReplayLib import __version__
-from AtlasReplayLib.batch.job import Job, Row
+from AtlasReplayLib.batch.finding import label_of
+from AtlasReplayLib.batch.job import Job, PassedOver, Row
+from AtlasReplayLib.batch.naming import short_hash
 from AtlasReplayLib.batch.output_folder import (
     Layout,
     combined_digest,
@@ -14,102 +18,157 @@ from AtlasReplayLib.batch.output_folder import (
     require_unedited,
     write_recorded,
 )
+from AtlasReplayLib.batch.results import THUMBNAIL_PIXELS, is_edited, standing_row
 from AtlasReplayLib.batch.shared_model import ModelUnavailableError, SharedModel
 from AtlasReplayLib.errors import AtlasReplayError, in_words
 from AtlasReplayLib.export.outputs import encode, require_exportable
 from AtlasReplayLib.export.picture import encode_jpeg
-from AtlasReplayLib.files import explained_reading, remove, require_writable, write_file
+from AtlasReplayLib.files import explained_reading, require_writable, write_file
+from AtlasReplayLib.imaging.dicom.choice import choose_series
+from AtlasReplayLib.imaging.dicom.series import Series, SortedFiles
 from AtlasReplayLib.imaging.reading import open_scan
-from AtlasReplayLib.imaging.sources import Zipped, files_of, locate_scan
-from AtlasReplayLib.segmentation.result import Result
+from AtlasReplayLib.imaging.sources import Zipped, files_of, locate_scans
+from AtlasReplayLib.imaging.validation import is_label_map
 
-if TYPE_CHECKING:
-    from AtlasReplayLib.imaging.dicom.series import Series
-
-_THUMBNAIL_PIXELS = 200
-_EDITED_NOTE = "The mask was edited afterwards and is kept. The figures and the picture are from before the edit."
+Source = Path | Series | Zipped
+Outcome = Row | PassedOver
 
 
-def process(job: Job, layout: Layout, segmenter: SharedModel) -> Row:
-    """Return the scan's row, whatever is wrong with the scan."""
+def process(job: Job, layout: Layout, segmenter: SharedModel) -> list[Outcome]:
+    """Return a row for each axial T2 of the job, whatever is wrong with it, and what else it holds."""
     try:
-        if job.problem:
-            raise AtlasReplayError(job.problem)
-        return _process(job, layout, segmenter)
+        sources = _sources_of(job)
+    except Exception as error:
+        return [failed_row(job, _reason_for(error))]
+    outcomes = [_outcome(*pair, layout, segmenter) for pair in zip(_one_for_each(job, sources), sources, strict=True)]
+    others = (series for series in job.study if series not in sources)
+    labels = (f"{label_of(each.folder, job.root or job.path)} (series {each.number})" for each in others)
+    return [*outcomes, *(PassedOver(label, "another series of a study") for label in labels)]
+
+
+def failed_row(job: Job, reason: str, source: Source | None = None) -> Row:
+    known = source or (job.study[0] if len(job.study) == 1 else job.path)
+    values = _study_columns(job.study[0]) if job.study else {}
+    return Row(job.label, "failed", (reason,), values={} if job.problem else values | _identity(known))
+
+
+def _reason_for(error: Exception) -> str:
+    """One scan's surprise must not cost the other thousands."""
+    if isinstance(error, AtlasReplayError):
+        return error.worded(in_words)
+    if isinstance(error, MemoryError):
+        return "Not enough memory for this scan. Crop it or free some memory."
+    return f"Unexpected {type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def _sources_of(job: Job) -> list[Source]:
+    if job.problem:
+        raise AtlasReplayError(job.problem)
+    if not job.study:
+        return locate_scans(job.path, job.options.series, repeats=True)
+    with explained_reading(job.path):
+        return list(choose_series(SortedFiles(list(job.study), {}), job.options.series, job.path, repeats=True))
+
+
+def _one_for_each(job: Job, sources: list[Source]) -> list[Job]:
+    """Name a study's repeated T2 series by their numbers."""
+    if len(sources) == 1:
+        return [job]
+    numbers = [re.sub(r"\D", "", _identity(source)["series"]) for source in sources]
+    uses = Counter(numbers)
+    marks = [f"{each}-{place}" if uses[each] > 1 else each for place, each in enumerate(numbers, 1)]
+    return [replace(job, label=f"{job.label} (series {mark})", name=f"{job.name}-series{mark}") for mark in marks]
+
+
+def _outcome(job: Job, source: Source, layout: Layout, segmenter: SharedModel) -> Outcome:
+    earlier = None
+    try:
+        inputs = _inputs_of(job, source, segmenter)
+        earlier = layout.mask(job) if _recorded_inputs(job, layout).get("scan") == inputs["scan"] else None
+        job = _clear_of_other_scans(job, inputs, layout)
+        earlier = layout.mask(job) if _recorded_inputs(job, layout) else earlier
+        outcome = _finished_row(job, source, inputs, layout) or _segmented(job, source, inputs, layout, segmenter)
     except ModelUnavailableError:
         raise
-    except AtlasReplayError as error:
-        return failed_row(job, error.worded(in_words))
-    except MemoryError:
-        return failed_row(job, "Not enough memory for this scan. Crop it or free some memory.")
-    except Exception as error:  # one scan's surprise must not cost the other thousands
-        return failed_row(job, f"Unexpected {type(error).__name__}: {' '.join(str(error).split())}")
+    except Exception as error:
+        outcome = _after_failure(job, source, _reason_for(error), earlier, layout)
+    if isinstance(outcome, PassedOver):
+        return outcome
+    return replace(outcome, scan=job.label, values=outcome.values | _identity(source))
 
 
-def failed_row(job: Job, reason: str) -> Row:
-    return Row(job.label, "failed", (reason,))
+def _after_failure(job: Job, source: Source, reason: str, earlier: Path | None, layout: Layout) -> Row:
+    if earlier is None:
+        return failed_row(job, reason, source)
+    row = standing_row(earlier, layout, job.psa)
+    return replace(row, failure=reason, notes=(*row.notes, f"The last run failed, so this result stands: {reason}"))
 
 
-def _process(job: Job, layout: Layout, segmenter: SharedModel) -> Row:
-    source = _source_of(job)
-    if row := _finished_row(job, source, layout, segmenter):
-        return row
-    _remove_outdated_outputs(job, layout)
+def _inputs_of(job: Job, source: Source, segmenter: SharedModel) -> dict[str, Any]:
+    """Return all that a result depends on. Scans count by content, since copying changes dates or keeps them."""
+    with explained_reading(source):
+        inputs = {"scan": combined_digest(files_of(source)), "model": segmenter.fingerprint, "version": __version__}
+    if isinstance(source, Zipped):
+        inputs["member"] = source.members[0].relative_to(source.archive).as_posix()
+    return {**inputs, "psa": job.psa, **asdict(job.options)}
+
+
+def _recorded_inputs(job: Job, layout: Layout) -> dict[str, Any]:
+    return record_of(layout.mask(job), layout).facts.get("inputs", {}) if layout.mask(job).exists() else {}
+
+
+def _clear_of_other_scans(job: Job, inputs: dict[str, Any], layout: Layout) -> Job:
+    """Return the job under another name if its own belongs to another scan's mask."""
+
+    def scan_in(facts: dict[str, Any]) -> tuple[object, ...]:
+        return facts["scan"], facts.get("member"), facts["channel"] or 0
+
+    renamed, holder = replace(job, name=f"{job.name}-{short_hash(scan_in(inputs))}"), _recorded_inputs(job, layout)
+    return renamed if _recorded_inputs(renamed, layout) or (holder and scan_in(holder) != scan_in(inputs)) else job
+
+
+def _finished_row(job: Job, source: Source, inputs: dict[str, Any], layout: Layout) -> Row | None:
+    """A person's mask stands, whatever the model and the options are now."""
+    mask, recorded = layout.mask(job), _recorded_inputs(job, layout)
+    if recorded and is_edited(mask, layout):
+        return standing_row(mask, layout, job.psa, open_scan(source, channel=job.options.channel))
+    is_complete = digest_of(mask) == record_of(mask, layout).digest and layout.picture(job).exists()
+    return standing_row(mask, layout) if is_complete and recorded == inputs else None
+
+
+def _segmented(job: Job, source: Source, inputs: dict[str, Any], layout: Layout, segmenter: SharedModel) -> Outcome:
+    require_unedited(layout.mask(job), layout)
     scan = open_scan(source, channel=job.options.channel)
-    inputs = _inputs_of(job, source, segmenter)
+    if is_label_map(scan.image):
+        if job.root:
+            return PassedOver(job.label, "a label map")
+        raise AtlasReplayError(f"{source} is a label map, not a scan. Give the T2 volume.")
     require_exportable(scan, Path(layout.mask(job).name))
     require_writable(layout.picture(job))
     result = segmenter.segment(scan, job.options)
-    row = _row_of(job, result, layout)
-    write_file(layout.picture(job), encode_jpeg(result.segmentation, scan, _THUMBNAIL_PIXELS))
+    values = {
+        **result.measure(psa=job.psa).as_dict(),
+        **{name: getattr(result, name) for name in ("prototype", "coil", "selection")},
+        **_identity(source),
+        "model": segmenter.fingerprint[:12],
+        "outline": "automatic",
+    }
+    paths = (layout.relative(layout.mask(job)), layout.relative(layout.picture(job)))
+    row = Row(job.label, result.verdict, result.reasons, result.notes, *paths, values)
+    picture = encode_jpeg(result.segmentation, scan, THUMBNAIL_PIXELS)
     mask = encode(result.segmentation, scan, job.options.ending)
     write_recorded(layout.mask(job), mask, layout, {"inputs": inputs, "row": asdict(row)})
+    write_file(layout.picture(job), picture)
     return row
 
 
-def _source_of(job: Job) -> "Path | Series | Zipped":
-    if not job.study:
-        return locate_scan(job.path, job.options.series)
-    from AtlasReplayLib.imaging.dicom.choice import choose_series
-    from AtlasReplayLib.imaging.dicom.series import SortedFiles
-
-    with explained_reading(job.path):
-        return choose_series(SortedFiles(list(job.study), {}), job.options.series, job.path, repeats=False)[0]
+def _identity(source: Source) -> dict[str, str]:
+    scan = source.scan if isinstance(source, Zipped) else source
+    if isinstance(scan, Path):
+        return {"source": str(scan)}
+    return {"source": str(scan.folder), "series": scan.number, "series_uid": scan.uid, **_study_columns(scan)}
 
 
-def _inputs_of(job: Job, source: "Path | Series | Zipped", segmenter: SharedModel) -> dict[str, Any]:
-    """Return all that a result depends on. Scans count by content, since copying changes dates or keeps them."""
-    with explained_reading(source):
-        scan = combined_digest(files_of(source))
-    return {"scan": scan, "model": segmenter.fingerprint, "version": __version__, "psa": job.psa, **asdict(job.options)}
-
-
-def _finished_row(job: Job, source: "Path | Series | Zipped", layout: Layout, segmenter: SharedModel) -> Row | None:
-    record, digest = record_of(layout.mask(job), layout), digest_of(layout.mask(job))
-    is_edited = not record.accounts_for(digest)
-    is_complete = is_edited or (digest == record.digest and layout.picture(job).exists())
-    if not (record.facts and is_complete) or record.facts["inputs"] != _inputs_of(job, source, segmenter):
-        return None
-    row = Row(**record.facts["row"])
-    notes = (*row.notes, _EDITED_NOTE) if is_edited else tuple(row.notes)
-    return replace(row, scan=job.label, reasons=tuple(row.reasons), notes=notes, reused=True)
-
-
-def _remove_outdated_outputs(job: Job, layout: Layout) -> None:
-    """Should the new attempt fail, no mask of the old scan or model may pass for its result."""
-    require_unedited(layout.mask(job), layout)
-    remove(layout.mask(job))
-    remove(layout.picture(job))
-
-
-def _row_of(job: Job, result: Result, layout: Layout) -> Row:
-    scan = result.scan
-    values = {
-        **result.measure(psa=job.psa).as_dict(),
-        "prototype": result.prototype,
-        "coil": result.coil,
-        "selection": result.selection,
-        "series": str(scan.dicom.frames[0].header.get("SeriesNumber") or "") if scan.dicom else "",
-    }
-    mask, picture = layout.relative(layout.mask(job)), layout.relative(layout.picture(job))
-    return Row(job.label, result.verdict, result.reasons, result.notes, mask, picture, values)
+def _study_columns(series: Series) -> dict[str, str]:
+    columns = asdict(series.examination)
+    return columns | {"study_date": re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", columns["study_date"])}

@@ -3,32 +3,58 @@
 import base64
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from html import escape
 from itertools import count
 from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
-from AtlasReplayLib.batch.job import Row
+from AtlasReplayLib.batch.job import BatchReport, Row
 from AtlasReplayLib.batch.output_folder import Layout, digest_of, record_of, write_recorded
+from AtlasReplayLib.batch.results import earlier_rows, from_earlier_batch
 from AtlasReplayLib.csv_tables import inert
 from AtlasReplayLib.errors import AtlasReplayError, cause_of
 from AtlasReplayLib.masks.terminology import GLAND, ZONES
 from AtlasReplayLib.segmentation.measurements import CAPTIONS
 
 _VALUE_COLUMNS = (*CAPTIONS, "prototype", "coil", "selection", "series")
+_LATER_COLUMNS = (
+    "patient_id",
+    "accession_number",
+    "study_date",
+    "study_uid",
+    "series_uid",
+    "source",
+    "model",
+    "outline",
+)
 _ORDER = ("review", "failed", "ok")
 # Later thumbnails are linked instead, which keeps the page under about 60 MB.
 _MOST_EMBEDDED = 1000
 
 
-def write_reports(rows: Sequence[Row], layout: Layout) -> None:
-    for path in (layout.table, layout.page):
+def write_reports(report: BatchReport, source: Path, layout: Layout) -> None:
+    """Earlier batches keep their rows: each mask has a record, and the table's own holds the failures by input."""
+    failures = record_of(layout.table, layout).facts.get("failures", {})
+    tried = {row.values.get("source") for row in report} - {None}
+    failures = {
+        other: [row for row in rows if row["values"].get("source") not in tried]
+        for other, rows in failures.items()
+        if other != str(source)
+    }
+    rows = [*report, *earlier_rows(report, layout)]
+    rows += (from_earlier_batch(Row.from_json(row)) for each in failures.values() for row in each)
+    failures[str(source)] = [asdict(row) for row in report if row.verdict == "failed"]
+    for path in (layout.table, layout.page, layout.passed_over):
         _set_aside_if_edited(path, layout)
-    # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
-    write_recorded(layout.table, _table(rows).encode("utf-8-sig", "backslashreplace"), layout, {})
-    write_recorded(layout.page, _page(rows, layout.folder).encode("utf-8", "backslashreplace"), layout, {})
+    write_recorded(layout.table, _results_table(rows), layout, {"failures": failures})
+    page = _page(rows, report.remarks(), layout.folder)
+    write_recorded(layout.page, page.encode("utf-8", "backslashreplace"), layout, {})
+    if report.passed_over or layout.passed_over.exists():
+        listed = ((each.input, each.reason) for each in report.passed_over)
+        write_recorded(layout.passed_over, _csv(("input", "reason"), listed), layout, {})
 
 
 def _set_aside_if_edited(path: Path, layout: Layout) -> None:
@@ -41,19 +67,22 @@ def _set_aside_if_edited(path: Path, layout: Layout) -> None:
             raise AtlasReplayError(f"Cannot set {path} aside: {cause_of(error)}. Close it and run again.") from error
 
 
-def _table(rows: Sequence[Row]) -> str:
+def _results_table(rows: Sequence[Row]) -> bytes:
+    header = ("scan", "verdict", "reasons", *_VALUE_COLUMNS, "mask", "notes", *_LATER_COLUMNS)
+    texts = (vars(row) | {"reasons": " ".join(row.reasons), "notes": " ".join(row.notes)} | row.values for row in rows)
+    return _csv(header, (map(cells.get, header) for cells in texts))
+
+
+def _csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     file = io.StringIO()
+    csv.writer(file).writerow(header)
     # Quoting all text also holds where a spreadsheet splits at semicolons.
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    csv.writer(file).writerow(("scan", "verdict", "reasons", *_VALUE_COLUMNS, "mask", "notes"))
-    for row in rows:
-        values = (row.values.get(column) for column in _VALUE_COLUMNS)
-        cells = (row.scan, row.verdict, " ".join(row.reasons), *values, row.mask, " ".join(row.notes))
-        writer.writerow(map(inert, cells))
-    return file.getvalue()
+    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(inert, cells) for cells in rows)
+    # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
+    return file.getvalue().encode("utf-8-sig", "backslashreplace")
 
 
-def _page(rows: Sequence[Row], folder: Path) -> str:
+def _page(rows: Sequence[Row], remarks: list[str], folder: Path) -> str:
     """Return one offline page of thumbnails, doubtful cases first."""
     counts = {verdict: sum(row.verdict == verdict for row in rows) for verdict in _ORDER}
     shown = ZONES if any(row.values.get("peripheral_ml") is not None for row in rows) else (GLAND,)
@@ -61,7 +90,8 @@ def _page(rows: Sequence[Row], folder: Path) -> str:
     ordered = sorted(rows, key=lambda row: _ORDER.index(row.verdict))
     cases = "".join(_case(row, folder, embedded=place < _MOST_EMBEDDED) for place, row in enumerate(ordered))
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-    return template.substitute(counts, legend=legend, cases=cases)
+    notes = "".join(f'<p class="note">{escape(remark)}</p>' for remark in remarks)
+    return template.substitute(counts, legend=legend, notes=notes, cases=cases)
 
 
 def _case(row: Row, folder: Path, *, embedded: bool) -> str:
@@ -78,7 +108,7 @@ def _case(row: Row, folder: Path, *, embedded: bool) -> str:
 
 def _figures(row: Row) -> str:
     values = row.values
-    figures = [f"{values['volume_ml']:.1f} mL"]
+    figures = [] if values["volume_ml"] is None else [f"{values['volume_ml']:.1f} mL"]
     if values["peripheral_ml"] is not None:
         figures.append(f"peripheral {values['peripheral_ml']:.1f} mL, transition {values['transition_ml']:.1f} mL")
     if values["psa_density"] is not None:

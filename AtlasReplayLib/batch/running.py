@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from AtlasReplayLib.batch.finding import find_jobs
-from AtlasReplayLib.batch.job import Job, Options, Row
+from AtlasReplayLib.batch.finding import plan_batch
+from AtlasReplayLib.batch.job import BatchReport, Job, Options, PassedOver, Row
 from AtlasReplayLib.batch.output_folder import Layout
-from AtlasReplayLib.batch.processing import process
+from AtlasReplayLib.batch.processing import Outcome, process
 from AtlasReplayLib.batch.reports import write_reports
 from AtlasReplayLib.batch.shared_model import SharedModel
 from AtlasReplayLib.errors import AtlasReplayError
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.model import Model
 
 _SCANS_IN_FLIGHT = 3  # one being read, one with the model, one being written
+
+Finished = Generator[tuple[int, list[Outcome]], None, None]
 
 
 def run_batch(
@@ -37,13 +39,13 @@ def run_batch(
     device: str = "auto",
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Row]:
+) -> BatchReport:
     """Segment many scans, and return a row for each. Those that an earlier call finished are not redone.
 
     A bad scan gets a failed row; only what stops all scans raises AtlasReplayError.
 
     Args:
-        source: A folder tree of image files and DICOM studies, or a CSV list.
+        source: A folder tree of image files, DICOM studies and zip files, or a CSV list.
         folder: For the masks, results.csv and review.html.
         coil: As in `Model.segment`. A list's own cell takes precedence.
         prototype: As in `Model.segment`.
@@ -62,26 +64,28 @@ def run_batch(
         raise AtlasReplayError(f"Unknown format {options.ending!r}. Choose from {', '.join(SEGMENTATION_ENDINGS)}.")
     with closing(SharedModel(model, device)) as segmenter:
         segmenter.require_valid(options)
-        jobs = find_jobs(source, options, progress)
-        require_writable(layout.table, inputs=[source])
-        layout.remove_partial_files()
-        if scheduler:
-            from AtlasReplayLib.batch.cluster import rows_from_cluster
+        plan = plan_batch(source, options, progress)
+        for report_file in (layout.table, layout.passed_over):
+            require_writable(report_file, inputs=[source])
+        with layout.owned():
+            layout.remove_partial_files()
+            if scheduler:
+                from AtlasReplayLib.batch.cluster import rows_from_cluster
 
-            finished = rows_from_cluster(
-                jobs, layout, scheduler, model=_shared_path(model), device=device, fingerprint=segmenter.fingerprint
-            )
-        else:
-            finished = _rows_from_threads(jobs, layout, segmenter)
-        rows = _collect(finished, len(jobs), progress)
-    write_reports(rows, layout)
-    layout.remove_partial_files()
-    return rows
+                finished = rows_from_cluster(
+                    plan.jobs, layout, scheduler, _shared_path(model), device, segmenter.fingerprint
+                )
+            else:
+                finished = _rows_from_threads(plan.jobs, layout, segmenter)
+            outcomes = [*_collect(finished, len(plan.jobs), progress), *plan.passed_over]
+            rows = [each for each in outcomes if isinstance(each, Row)]
+            report = BatchReport(rows, [each for each in outcomes if isinstance(each, PassedOver)], plan.notes)
+            write_reports(report, source, layout)
+            layout.remove_partial_files()
+    return report
 
 
-def _rows_from_threads(
-    jobs: Sequence[Job], layout: Layout, segmenter: SharedModel
-) -> Generator[tuple[int, Row], None, None]:
+def _rows_from_threads(jobs: Sequence[Job], layout: Layout, segmenter: SharedModel) -> Finished:
     threads = ThreadPoolExecutor(_SCANS_IN_FLIGHT, "atlas-replay-batch")
     try:
         index_of = {threads.submit(process, job, layout, segmenter): index for index, job in enumerate(jobs)}
@@ -91,14 +95,14 @@ def _rows_from_threads(
         threads.shutdown(cancel_futures=True)
 
 
-def _collect(finished: Generator[tuple[int, Row], None, None], total: int, progress: Progress) -> list[Row]:
-    rows: dict[int, Row] = {}
+def _collect(finished: Finished, total: int, progress: Progress) -> list[Outcome]:
+    of_job: dict[int, list[Outcome]] = {}
     with closing(finished):
         progress("Segmenting", 0, total)
-        for index, row in finished:
-            rows[index] = row
-            progress("Segmenting", len(rows), total)
-    return [rows[index] for index in range(total)]
+        for index, outcomes in finished:
+            of_job[index] = outcomes
+            progress("Segmenting", len(of_job), total)
+    return [outcome for index in range(total) for outcome in of_job[index]]
 
 
 def _shared_path(model: "Model | str | Path | None") -> Path | None:

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import Counter
 from pathlib import Path
 
 from AtlasReplayLib.cli.options import add_model_options, add_scan_options
@@ -37,9 +36,13 @@ def run(args: argparse.Namespace) -> int:
     with progress_bars() as progress:
         rows = run_batch(args.input, args.output, ending=args.format, progress=progress, **options)
     for row in rows:
-        if row.verdict != "ok":
+        if row.failure:
+            print(f"failed: {row.scan}: {row.failure} Its earlier result stands.", file=sys.stderr)
+        elif row.verdict != "ok":
             print(f"{row.verdict}: {row.scan}:", *row.reasons, file=sys.stderr)
-    counts, layout = Counter(row.verdict for row in rows), Layout(args.output)
+    for remark in rows.remarks():
+        print(remark)
+    counts, layout = rows.counts(), Layout(args.output)
     print(
         f"{counts['ok']} ok, {counts['review']} to review, {counts['failed']} failed "
         f"({sum(row.reused for row in rows)} of {len(rows)} were already done).\n"

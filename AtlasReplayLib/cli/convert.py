@@ -10,7 +10,7 @@ from AtlasReplayLib.export.endings import MASK_ENDINGS, output_ending
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     summary = "Write an existing mask in another format, on its scan's grid."
     parser = subparsers.add_parser("convert", help=summary, description=summary)
-    parser.add_argument("mask", type=Path, help="label map, .seg.nrrd or DICOM SEG")
+    parser.add_argument("mask", type=Path, help="label map, .seg.nrrd, DICOM SEG or RTSTRUCT")
     parser.add_argument("--scan", type=Path, required=True, help="the scan that it was drawn on")
     add_output_options(parser, MASK_ENDINGS)
     add_reading_options(parser)

@@ -1,63 +1,81 @@
-"""Reading the segments of a DICOM SEG, on the grid that its own frames span."""
+"""What a DICOM SEG and an RT Structure Set share as masks: who made them, and whether they belong to a scan."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pydicom
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.dicom.pixels import stored_pixels
-from AtlasReplayLib.imaging.dicom.tags import explained_damage, frame_count, frame_value, read_header, text
-from AtlasReplayLib.imaging.geometry import Geometry
-from AtlasReplayLib.imaging.validation import require_within_size_limit
-from AtlasReplayLib.masks.segments import Segment, Segmentation, author_of
-from AtlasReplayLib.masks.terminology import Structure
+from AtlasReplayLib.imaging.dicom.objects import start_of_header
+from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, explained_damage, quiet_pydicom, read_header, text
+from AtlasReplayLib.imaging.formats import looks_like_dicom
+from AtlasReplayLib.imaging.scan import Scan
+from AtlasReplayLib.masks.rtstruct_segments import rtstruct_segments
+from AtlasReplayLib.masks.seg_segments import seg_segments
+from AtlasReplayLib.masks.segments import Segmentation
 
 REVIEW_MARK = "NEEDS REVIEW"
+_MASK_MODALITIES = ("SEG", "RTSTRUCT")
 
 
-def read_dicom_mask(path: Path) -> tuple[list[str], Segmentation]:
-    """Return each segment's number, and the segments under their own names."""
-    header = read_header(path)
-    if "SegmentSequence" not in header:
-        raise AtlasReplayError(f"{path.name} is not a mask. Give a label map, a .seg.nrrd or a DICOM SEG.")
-    numbers, segments = [], []
+def is_dicom_mask(path: Path) -> bool:
+    with suppress(OSError, *SIGNS_OF_DAMAGE), quiet_pydicom():
+        return looks_like_dicom(path) and text(start_of_header(path), "Modality") in _MASK_MODALITIES
+    return False
+
+
+def series_drawn_on(path: Path) -> set[str]:
+    """Return the UIDs of the series that a mask refers to. Damage is reported only when the mask is read."""
+    with suppress(AtlasReplayError), explained_damage(path):
+        return _referenced_series(read_header(path))
+    return set()
+
+
+def read_dicom_mask(path: Path, scan: Scan | None) -> tuple[list[str], Segmentation]:
+    """Return each segment's number, and the segments under their own names, on a grid of their own."""
+    header = read_header(path) if looks_like_dicom(path) else pydicom.Dataset()
+    grid = scan.geometry if scan else None
     with explained_damage(path):
-        require_within_size_limit((header.Columns, header.Rows, frame_count(header)), str(path))
-        pixels = stored_pixels(path)
-        slices, geometry = _grid(header)
-        for described in header.SegmentSequence:
-            inside = np.zeros(geometry.size[::-1], bool)
-            for frame, plane in enumerate(pixels):
-                inside[slices[frame]] |= _of_segment(header, frame, plane, described.SegmentNumber)
-            structure, author = Structure(str(described.SegmentLabel)), author_of(described.get("SegmentAlgorithmType"))
-            numbers.append(str(described.SegmentNumber))
-            segments.append(Segment.cropped(structure, inside, (0, 0, 0), author))
+        if "SegmentSequence" in header:
+            _in_frame_of(scan, header, [header], "FrameOfReferenceUID", path)
+            if "Rows" not in header and "SurfaceSequence" in header:
+                raise AtlasReplayError(f"{path.name} holds surfaces, not voxels. Export it as a SEG or an RTSTRUCT.")
+            geometry, segments = seg_segments(path, header, grid)
+        elif "StructureSetROISequence" in header:
+            rois = _in_frame_of(scan, header, header.StructureSetROISequence, "ReferencedFrameOfReferenceUID", path)
+            geometry, segments = rtstruct_segments(header, rois, grid)
+        elif text(header, "Modality") in _MASK_MODALITIES:
+            raise AtlasReplayError(f"{path.name} lists no segments, or is truncated. Export it again.")
+        else:
+            raise AtlasReplayError(
+                f"{path.name} is not a mask. Give a label map, a .seg.nrrd, a DICOM SEG or an RTSTRUCT."
+            )
         model = re.search(r"AtlasReplay model (\w+)", text(header, "SoftwareVersions"))
         needs_review = REVIEW_MARK in text(header, "SeriesDescription")
-    return numbers, Segmentation(geometry, tuple(segments), model[1] if model else "", needs_review)
+    return list(segments), Segmentation(geometry, tuple(segments.values()), model[1] if model else "", needs_review)
 
 
-def _of_segment(header: pydicom.Dataset, frame: int, plane: np.ndarray, number: int) -> np.ndarray:
-    if header.SegmentationType == "LABELMAP":
-        return plane == number
-    owner = frame_value(header, frame, "SegmentIdentificationSequence", "ReferencedSegmentNumber")
-    return (plane > (header.get("MaximumFractionalValue") or 1) / 2) & (owner == number)
+def _in_frame_of(
+    scan: Scan | None, header: pydicom.Dataset, items: list[pydicom.Dataset], keyword: str, path: Path
+) -> list[pydicom.Dataset]:
+    """Return the items whose coordinates are the scan's, and refuse a mask that has only others."""
+    image = scan.dicom.frames[0].header if scan and scan.dicom else pydicom.Dataset()
+    frame = text(image, "FrameOfReferenceUID")
+    own = [item for item in items if not frame or text(item, keyword) in (frame, "")]
+    if own or not items:
+        return own
+    # Some anonymisers give each file a new frame of reference, and keep the reference to the series.
+    if text(image, "SeriesInstanceUID") in _referenced_series(header):
+        return items
+    raise AtlasReplayError(
+        f"{path.name} was drawn in another frame of reference than the scan's, such as a planning CT's or another "
+        "study's. Give the scan that it was drawn on, or transfer it to this scan and export it again."
+    )
 
 
-def _grid(header: pydicom.Dataset) -> tuple[np.ndarray, Geometry]:
-    """Return each frame's slice, and the grid of all slices. Writers leave empty frames out."""
-    frames = range(frame_count(header))
-    positions_mm = np.array([frame_value(header, i, "PlanePositionSequence", "ImagePositionPatient") for i in frames])
-    in_plane = np.reshape(frame_value(header, 0, "PlaneOrientationSequence", "ImageOrientationPatient"), (2, 3))
-    normal = np.cross(*in_plane)
-    heights_mm = positions_mm @ normal - (positions_mm @ normal).min()
-    gaps_mm = [gap for gap in np.diff(np.sort(heights_mm)) if gap > 0.05]
-    step_mm = min(gaps_mm, default=float(frame_value(header, 0, "PixelMeasuresSequence", "SliceThickness") or 1))
-    slices = np.rint(heights_mm / step_mm).astype(int)
-    size = (int(header.Columns), int(header.Rows), int(slices.max()) + 1)
-    require_within_size_limit(size, "The DICOM SEG")
-    rows_mm, columns_mm = frame_value(header, 0, "PixelMeasuresSequence", "PixelSpacing")
-    place = (positions_mm[heights_mm.argmin()], (columns_mm, rows_mm, step_mm), np.column_stack([*in_plane, normal]))
-    return slices, Geometry(size, *(tuple(map(float, np.ravel(part))) for part in place))
+def _referenced_series(header: pydicom.Dataset) -> set[str]:
+    frames = header.get("ReferencedFrameOfReferenceSequence") or []
+    studies = [study for frame in frames for study in frame.get("RTReferencedStudySequence") or []]
+    lists = [header.get("ReferencedSeriesSequence"), *(study.get("RTReferencedSeriesSequence") for study in studies)]
+    return {text(series, "SeriesInstanceUID") for listed in lists for series in listed or []} - {""}

@@ -13,6 +13,7 @@ from AtlasReplayLib.names import NOTES_KEY
 
 # NIfTI has room for 79 characters.
 _LINE = re.compile(r"AtlasReplay (gland|zones|other) (auto|edited|manual) crc:(\w+) scan:(\w+) model:(\w*)( review)?")
+ADDED_SEGMENT_MARK = b"AtlasReplay other "
 _LINE_OF_0_2 = re.compile(r"AtlasReplay mask, CRC (\w+)")
 _AUTHORS: dict[str, Author] = {"auto": "automatic", "edited": "corrected", "manual": "manual"}
 

@@ -13,6 +13,7 @@ from AtlasReplayLib.masks.terminology import LABEL_OF, ZONES
 
 _ELLIPSOID_FACTOR = 0.52  # as PI-RADS v2.1 rounds pi / 6
 _MIDLINE_HALF_WIDTH_MM = 2.0
+_HIGHEST_PSA_NG_ML = 10_000  # a spreadsheet's date, read as a number, is about 45,000
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ def measure(mask: Segmentation | sitk.Image, *, psa: float | None = None) -> Mea
 
 
 def require_valid_psa(psa: float | None) -> None:
-    if psa is not None and not 0 <= psa < math.inf:
-        raise AtlasReplayError(f"A PSA of {psa} is not possible. Give it in ng/mL, such as 6.5.")
+    if psa is not None and not 0 <= psa <= _HIGHEST_PSA_NG_ML:
+        raise AtlasReplayError(f"A PSA of {psa:g} is not possible. Give it in ng/mL, such as 6.5.")
 
 
 def _midsagittal(inside: np.ndarray, x_mm: float) -> np.ndarray:

@@ -45,7 +45,7 @@ def score_answers(folder: Path, forms: list[Path]) -> Table:
     table = []
     for form in forms:
         answers: dict[str, str] = {}
-        for row in read_table(form, {"sheet": "sheet( number)?", "answer": "answer|choice"}):
+        for row in read_table(form, {"sheet": "sheet( number)?", "answer": "answer|choice"}).rows:
             number, answer = f"{row.number('sheet') or 0:g}", row.cells["answer"].upper()
             if number not in key or number in answers or answer not in ("", *LETTERS):
                 raise row.problem(f"name each sheet from 1 to {len(key)} once, and answer A, B or C.")

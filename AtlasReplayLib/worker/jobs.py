@@ -1,7 +1,6 @@
 """What the worker can be asked to do. Each job takes a progress function, then the request's fields."""
 
 import io
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -124,9 +123,8 @@ def export(
 @job
 def batch(progress: Progress, source: str, folder: str, model: ModelChoice, options: Message) -> Message:
     rows = library.run_batch(source, folder, model=model.path, device=model.device, progress=progress, **options)
-    verdicts, layout = Counter(row.verdict for row in rows), Layout(Path(folder))
-    counts = {verdict: verdicts[verdict] for verdict in ("ok", "review", "failed")}
-    return {**counts, "reused": sum(row.reused for row in rows), "table": str(layout.table), "page": str(layout.page)}
+    layout, counts = Layout(Path(folder)), rows.counts() | {"reused": sum(row.reused for row in rows)}
+    return {**counts, "remarks": rows.remarks(), "table": str(layout.table), "page": str(layout.page)}
 
 
 @job

@@ -44,4 +44,4 @@ class BatchSection:
         self._ui.batchReviewButton.enabled = True
         text = _("{ok} ok, {review} to review, {failed} failed ({reused} were already done). The table is {table}")
         tone: Tone = "failure" if outcome["failed"] else "doubt" if outcome["review"] else "good"
-        self.activity.say(text.format(**outcome), tone)
+        self.activity.say("\n".join([text.format(**outcome), *outcome["remarks"]]), tone)

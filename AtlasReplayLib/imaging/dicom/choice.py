@@ -40,7 +40,7 @@ def choose_series(files: SortedFiles, wanted: str | int | None, place: Path, *, 
         matches = [series for series in found if name in _names(series, place)]
         problem = f"{len(matches) or 'no'} series called {wanted}"
     elif len({series.study for series in found}) > 1:
-        matches, problem = [], "several studies, which `batch` would take one by one"
+        matches, problem = [], "several studies, which `batch` takes one by one from a plain folder"
     else:
         matches = found if len(found) == 1 else _axial_t2(found)
         problem = f"{len(matches) or 'no'} axial T2 series"

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.errors import AtlasReplayError, ChoiceError
 from AtlasReplayLib.imaging.reading import open_scan
 from AtlasReplayLib.imaging.scan import Scan
 from AtlasReplayLib.masks.mask_files import read_mask
 from AtlasReplayLib.masks.segments import Segmentation
+
+MOST_CASES = 1000
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,35 @@ class Entry:
     name: str
     scans: tuple[Path, ...]
     masks: tuple[Path, ...]
+    series: str | None = None
+    channel: int | None = None
+    passed_over: tuple[Path, ...] = ()
+    """Its files whose names speak of another sequence or structure."""
+    why_no_scan: str = ""
+    meanings: dict[str, str] = field(default_factory=dict, compare=False)
+    """Of its own mask's labels. The cohort's take precedence."""
+
+    @property
+    def problems(self) -> list[str]:
+        """What is wrong with it before any file is read."""
+        problems = []
+        for kind, paths in (("scan", self.scans), ("mask", self.masks)):
+            if len(paths) > 1:
+                listed = ", ".join(map(str, paths))
+                problems.append(f"{self.name} has {len(paths)} {kind}s: {listed}. Keep one, or name it in a CSV list.")
+            elif not paths:
+                problems.append(f"{self.name} has no {kind}. {self._remedy(kind)}")
+        return problems
+
+    def _remedy(self, missing: str) -> str:
+        if missing == "scan" and self.why_no_scan:
+            return self.why_no_scan
+        if self.passed_over:
+            names = ", ".join(path.name for path in self.passed_over)
+            return f"Passed over as other sequences or structures: {names}. Add it, or name it in a CSV list."
+        if missing == "mask" and len(self.scans) > 1:
+            return 'Put "mask" in its file\'s name, or name it in a CSV list.'
+        return "Add it, or leave the case out."
 
 
 @dataclass(frozen=True)
@@ -48,15 +79,22 @@ class Cohort:
         return self.title or self.path.resolve().stem
 
     def load(self, entry: Entry) -> LabelledScan:
-        for kind, paths in (("scan", entry.scans), ("mask", entry.masks)):
-            if not paths:
-                raise AtlasReplayError(f"{entry.name} has no {kind}. Add it, or leave the case out.")
-            if len(paths) > 1:
-                raise AtlasReplayError(
-                    f"{entry.name} has {len(paths)} {kind}s: {', '.join(map(str, paths))}. Keep one."
-                )
-        scan = open_scan(entry.scans[0], channel=self.channel)
+        if entry.problems:
+            raise AtlasReplayError(" ".join(entry.problems))
+        channel = self.channel if entry.channel is None else entry.channel
         try:
-            return LabelledScan(entry.name, scan, read_mask(entry.masks[0], scan.geometry, self.meanings))
+            scan = open_scan(entry.scans[0], series=entry.series, channel=channel)
+        except ChoiceError as error:
+            choices = "; ".join(f"{value} ({about})" if about else str(value) for value, about in error.choices.items())
+            raise AtlasReplayError(
+                f"{entry.name}: {error.problem} Choose in the {error.option} column of a CSV list, from {choices}."
+            ) from error
+        try:
+            return LabelledScan(entry.name, scan, read_mask(entry.masks[0], scan, entry.meanings | self.meanings))
         except AtlasReplayError as error:
             raise AtlasReplayError(f"{entry.name}: ", error) from error
+
+
+def require_within_case_limit(path: Path, case_count: int) -> None:
+    if case_count > MOST_CASES:
+        raise AtlasReplayError(f"{path} has {case_count} cases, over the limit of {MOST_CASES}. Split it.")

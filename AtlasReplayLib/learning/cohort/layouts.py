@@ -1,4 +1,4 @@
-"""Finding the cases of a cohort in an nnU-Net or Decathlon folder, a folder of pairs, or a CSV list."""
+"""Opening a cohort, whichever its layout, and finding the cases of an nnU-Net or Decathlon folder."""
 
 import json
 import re
@@ -8,19 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from AtlasReplayLib.csv_tables import SCAN_COLUMNS, read_table
+from AtlasReplayLib.batch.output_folder import Layout
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import explained_reading
-from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of, files_under
-from AtlasReplayLib.learning.cohort.cohort import Cohort, Entry
+from AtlasReplayLib.imaging.formats import ending_of, files_under
+from AtlasReplayLib.learning.cohort.cohort import Cohort, Entry, require_within_case_limit
+from AtlasReplayLib.learning.cohort.file_names import ENDINGS, stem_of
+from AtlasReplayLib.learning.cohort.lists import listed_cohort
+from AtlasReplayLib.learning.cohort.pairing import cases_under, without_added_segments
 from AtlasReplayLib.masks.meanings import described_meanings, typed_meanings
 from AtlasReplayLib.segmentation.selection import known_coil
-
-MOST_CASES = 1000
-_ENDINGS = (*IMAGE_ENDINGS, ".dcm")
-_MASK_HEADING = r"(mask|label|labelmap|seg|segmentation)s?( ?(file|path))?( ?name)?"
-_MASK_WORD = re.compile(r"(?<![a-z])(masks?|labels?|labelmap|seg|segmentations?|gt|gland|zones)(?![a-z])")
-_SCAN_WORD = re.compile(r"(?<![a-z])(images?|img|scans?|t2w?|mri?)(?![a-z0-9])")
 
 
 def open_cohorts(paths: str | Path | Sequence[str | Path | Cohort], **options: Any) -> list[Cohort]:
@@ -39,29 +36,19 @@ def open_cohort(
     """
     path = Path(path)
     with explained_reading(path):
-        cohort = _folder_cohort(path, for_testing) if path.is_dir() else _listed_cohort(path)
+        cohort = _folder_cohort(path, for_testing) if path.is_dir() else listed_cohort(path)
     if not cohort.entries:
         raise AtlasReplayError(
-            f"{path} holds no labelled scans. Give a folder with imagesTr and labelsTr, "
-            "a folder of pairs such as case1.nii.gz and case1_mask.nii.gz, or a CSV list."
+            f"{path} holds no labelled scans. Give a folder with imagesTr and labelsTr, a folder of pairs such as "
+            "case1.nii.gz and case1_mask.nii.gz, a folder for each case, a CSV list or a batch's output folder."
         )
-    if len(cohort.entries) > MOST_CASES:
-        raise AtlasReplayError(f"{path} has {len(cohort.entries)} cases, over the limit of {MOST_CASES}. Split it.")
+    require_within_case_limit(path, len(cohort.entries))
+    # Test cases are read one by one, between segmentations, so the first problem would hide the others.
+    if for_testing and (problems := [problem for entry in cohort.entries for problem in entry.problems]):
+        raise AtlasReplayError("\n- ".join([f"The cohort {path} cannot be used yet:", *problems]))
     coil = coil or cohort.coil
     meanings = cohort.meanings | typed_meanings(labels or "")
     return replace(cohort, coil=known_coil(coil) if coil else None, meanings=meanings)
-
-
-def _listed_cohort(path: Path) -> Cohort:
-    rows = read_table(path, {"mask": _MASK_HEADING, **SCAN_COLUMNS})
-    coils = {row.coil() for row in rows} - {None}
-    if len(coils) > 1:
-        raise AtlasReplayError(f"{path} mixes coil types, and a prototype has one. Make a list for each.")
-    entries = []
-    for row in rows:
-        scans, masks = ((row.path(column),) if row.cells[column] else () for column in ("scan", "mask"))
-        entries.append(Entry(f"{row.cells['scan'] or row.cells['mask']} (line {row.line})", scans, masks))
-    return Cohort(path, tuple(entries), coil=next(iter(coils), None))
 
 
 def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
@@ -73,11 +60,14 @@ def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
         coil=str(description.get("coil") or "") or None,
         meanings=described_meanings(description.get("labels", {})),
     )
+    if (layout := Layout(folder)).table.is_file() and (layout.page.is_file() or layout.record(layout.table).is_file()):
+        return replace(listed_cohort(layout.table), path=folder, meanings=described.meanings)
     subfolders = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
     if not {"imagestr", "imagests"} & subfolders.keys():
-        return replace(described, entries=_side_by_side(folder))
+        return replace(described, entries=cases_under(folder))
     split = "ts" if for_testing and _files(subfolders.get("labelsts")) else "tr"
     scans, masks = (_files(subfolders.get(f"{kind}{split}")) for kind in ("images", "labels"))
+    masks = without_added_segments(masks)
     channel = _t2_channel(description, folder)
     mask_names = {_stem(mask) for mask in masks}
     numbered = [re.fullmatch(r"(.+)_(\d{4})", _stem(scan)) for scan in scans]
@@ -90,19 +80,6 @@ def _folder_cohort(folder: Path, for_testing: bool) -> Cohort:
     return replace(described, entries=entries, channel=channel, split=f"images{split.capitalize()}")
 
 
-def _side_by_side(folder: Path) -> tuple[Entry, ...]:
-    scans: list[tuple[str, Path]] = []
-    masks: list[tuple[str, Path]] = []
-    for path in _files(folder):
-        words = (path.parent.relative_to(folder) / _stem(path)).as_posix().lower()
-        is_mask = bool(_MASK_WORD.search(words))
-        # Loose DICOM slices are not one scan a file; a CSV list names their folders.
-        if is_mask or ending_of(path):
-            name = re.sub(r"[\W_]+", "_", _SCAN_WORD.sub("", _MASK_WORD.sub("", words))).strip("_")
-            (masks if is_mask else scans).append((name, path))
-    return _paired(scans, masks)
-
-
 def _paired(scans: Iterable[tuple[str, Path]], masks: Iterable[tuple[str, Path]]) -> tuple[Entry, ...]:
     cases: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     spelling: dict[str, str] = {}
@@ -113,11 +90,11 @@ def _paired(scans: Iterable[tuple[str, Path]], masks: Iterable[tuple[str, Path]]
 
 
 def _files(folder: Path | None) -> list[Path]:
-    return [path for path in files_under(folder) if ending_of(path, _ENDINGS)] if folder else []
+    return [path for path in files_under(folder) if ending_of(path, ENDINGS)] if folder else []
 
 
 def _stem(path: Path) -> str:
-    stem = path.name[: -len(ending_of(path, _ENDINGS) or "")]
+    stem = stem_of(path)
     return stem[:-4] if stem.lower().endswith(".seg") and path.parent.name.lower().startswith("labelst") else stem
 
 

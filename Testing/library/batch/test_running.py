@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from library.hospital_files import ODD_NAME, assert_same_image, small_scan, voxels_of, write_classic
+from library.hospital_files import ODD_NAME, assert_same_image, small_scan, voxels_of, write_classic, write_non_image
 from library.locks import held_open
 from library.processes import COMMAND, wait_until
 
@@ -114,6 +114,7 @@ def test_only_what_changed_is_redone(write_scans, tmp_path, out, a_model):
     assert table_in(out) == table
     write_image(read_scan(folder / "b.nii") + 1, folder / "b.nii")
     assert reused() == [True, False]
+    assert len(dates_of_masks(out)) == 3
     (out / "masks" / "a.nii.gz").unlink()
     assert reused() == [False, True]
     assert reused({"coil": "surface"}) == [False, False]
@@ -121,24 +122,114 @@ def test_only_what_changed_is_redone(write_scans, tmp_path, out, a_model):
     assert reused({"coil": "surface"}, tmp_path / f"{ODD_NAME}.safetensors") == [False, False]
 
 
-def test_a_scan_that_went_bad_loses_its_old_mask(write_scans, out, a_model):
+def test_a_scan_that_went_bad_fails_and_its_old_mask_keeps_a_row_of_its_own(write_scans, out, a_model):
     folder = write_scans("a.nii")
     run_batch(folder, out, model=a_model)
+    masks = dates_of_masks(out)
     (folder / "a.nii").write_text("damaged")
-    assert run_batch(folder, out, model=a_model)[0].verdict == "failed"
-    assert not dates_of_masks(out)
+    assert [row.verdict for row in run_batch(folder, out, model=a_model)] == ["failed"]
+    assert dates_of_masks(out) == masks
+    assert [(row["verdict"], "earlier batch" in row["notes"]) for row in table_in(out)] == [
+        ("failed", False),
+        ("ok", True),
+    ]
 
 
-def test_a_corrected_mask_and_an_annotated_table_are_never_lost(write_scans, out, a_model):
+def test_a_rerun_with_a_wrong_option_removes_nothing(write_scans, out, a_model):
+    folder = write_scans("a.nii")
+    (first,) = run_batch(folder, out, model=a_model)
+    masks = dates_of_masks(out)
+    report = run_batch(folder, out, channel=3, model=a_model)
+    assert report.counts()["failed"] == 1 and "no channel 3" in report[0].failure
+    assert dates_of_masks(out) == masks
+    assert [float(row["volume_ml"]) for row in table_in(out)] == [first.values["volume_ml"]]
+
+
+def test_two_months_with_the_same_names_share_a_folder(write_scans, out, a_model):
+    folder = write_scans("jan/case1.nii.gz", "feb/case1.nii.gz")
+    (folder / "jan" / "case2.nii").write_text("damaged")
+    january = run_batch(folder / "jan", out, model=a_model)
+    masks = dates_of_masks(out)
+    (february,) = run_batch(folder / "feb", out, model=a_model)
+    assert masks.items() < dates_of_masks(out).items()
+    assert [(row["mask"], row["source"]) for row in table_in(out)] == [
+        (february.mask, str(folder / "feb" / "case1.nii.gz")),
+        (january[0].mask, str(folder / "jan" / "case1.nii.gz")),
+        ("", str(folder / "jan" / "case2.nii")),
+    ]
+    assert [run_batch(folder / month, out, model=a_model)[0].reused for month in ("feb", "jan")] == [True, True]
+    assert len(table_in(out)) == 3
+
+
+def test_one_batch_at_a_time_owns_a_folder(write_scans, out, a_model):
+    def start_another(stage, done, total):
+        if (stage, done) == ("Segmenting", 0):
+            refusals.append(subprocess.run([*COMMAND, "batch", folder, "-o", out], capture_output=True, text=True))
+
+    folder, refusals = write_scans("a.nii"), []
+    run_batch(folder, out, model=a_model, progress=start_another)
+    assert refusals[0].returncode == 1 and "Another batch is writing" in refusals[0].stderr
+    assert run_batch(folder, out, model=a_model)[0].reused
+
+
+def test_every_input_is_a_row_or_is_passed_over(write_scans, tmp_path, out, a_model, a_demo):
+    folder = write_scans("a.nii")
+    slices = write_classic(a_demo[0], tmp_path / "study", AccessionNumber="A17", StudyDate="20240229")
+    shutil.make_archive(folder / "zipped", "zip", tmp_path / "study")
+    for number in (4, 7):
+        write_classic(a_demo[0] + number, folder / "repeated" / str(number), SeriesNumber=number)
+    write_classic(small_scan(), folder / "repeated" / "9", SeriesNumber=9, SeriesDescription="ADC")
+    write_non_image(slices[0], folder / "card" / "XX_0001")
+    sitk.WriteImage(a_demo[0], tmp_path / "pair.hdr")
+    for part in tmp_path.glob("pair.*"):
+        part.rename(folder / part.name)
+    write_image(a_demo[1], folder / "a_label.nii")
+    (folder / "lost").mkdir()
+    for name in ("lost/IM1", "lost/IM2", "done.txt", ".hidden.nii"):
+        (folder / name).touch()
+
+    report = run_batch(folder, out, model=a_model)
+
+    assert [(row.scan, row.verdict) for row in report] == [
+        ("a.nii", "ok"),
+        ("lost/IM1", "failed"),
+        ("pair.hdr", "ok"),
+        ("repeated/ (series 4)", "ok"),
+        ("repeated/ (series 7)", "ok"),
+        ("zipped.zip", "ok"),
+    ]
+    with (out / "passed-over.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert dict(csv.reader(file)) == {
+            "input": "reason",
+            "a_label.nii": "a label map",
+            "repeated/9/ (series 9)": "another series of a study",
+            "card/XX_0001": "a DICOM object that is not an image",
+            "done.txt": "an empty file",
+            "lost/IM2": "an empty file",
+            ".hidden.nii": "hidden",
+        }
+    zipped, header = table_in(out)[-1], pydicom.dcmread(slices[0])
+    assert [zipped[name] for name in ("patient_id", "accession_number", "study_date", "series_uid", "model")] == [
+        header.PatientID,
+        "A17",
+        "2024-02-29",
+        header.SeriesInstanceUID,
+        a_model.fingerprint[:12],
+    ]
+
+
+def test_the_table_follows_a_corrected_mask_and_neither_is_ever_lost(write_scans, out, a_model):
     folder, mask = write_scans("a.nii"), out / "masks" / "a.nii.gz"
     run_batch(folder, out, model=a_model)
-    write_image(sitk.BinaryErode(read_image(mask)), mask)
-    corrected = mask.read_bytes()
+    eroded = sitk.BinaryErode(read_image(mask))
+    write_image(eroded, mask)
+    corrected, volume_ml = mask.read_bytes(), voxels_of(eroded).sum() * np.prod(eroded.GetSpacing()) / 1000
     (out / "results.csv").write_text("checked")
-    (row,) = run_batch(folder, out, model=a_model)
-    assert row.reused and "edited" in row.notes[-1]
-    (row,) = run_batch(folder, out, coil="surface", model=a_model)
-    assert row.verdict == "failed" and "edited" in row.reasons[0]
+    for options in ({}, {"coil": "surface"}, {"channel": 3}):
+        assert run_batch(folder, out, model=a_model, **options)[0].reused
+        (row,) = table_in(out)
+        assert (row["verdict"], row["outline"]) == ("ok", "corrected")
+        assert float(row["volume_ml"]) == pytest.approx(volume_ml, abs=0.01)
     assert mask.read_bytes() == corrected
     assert [path.read_text() for path in out.glob("*.edited-*")] == ["checked"]
 
@@ -149,7 +240,7 @@ def test_a_mask_or_table_that_another_program_holds_open_is_named_and_kept(write
     before = mask.read_bytes()
     with held_open(mask):
         (row,) = run_batch(folder, out, coil="surface", model=a_model)
-    assert "open in another program" in row.reasons[0]
+    assert "open in another program" in (row.failure or row.reasons[0])
     assert mask.read_bytes() == before
     table = table_in(out)
     with held_open(out / "results.csv"), pytest.raises(AtlasReplayError, match=r"results\.csv.*open in another"):

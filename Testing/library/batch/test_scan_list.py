@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from library.hospital_files import quickly
 
 from AtlasReplayLib import AtlasReplayError, csv_tables
-from AtlasReplayLib.batch.finding import find_jobs
+from AtlasReplayLib.batch.finding import plan_batch
 from AtlasReplayLib.batch.job import Options
 
 
 def jobs_of(folder, content, options=None):
     (folder / "list.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return find_jobs(folder / "list.csv", options or Options())
+    return plan_batch(folder / "list.csv", options or Options()).jobs
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_any_names_survive_any_delimiter_and_column_order(delimiter, order, name
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "list.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, delimiter=delimiter).writerows([row[column] for column in order] for row in rows)
-        jobs = find_jobs(Path(folder, "list.csv"), Options())
+        jobs = plan_batch(Path(folder, "list.csv"), Options()).jobs
     assert [(job.path.name, job.psa) for job in jobs] == [row[:2] for row in rows[1:]]
     assert len({job.name.casefold() for job in jobs}) == len(jobs)
 
@@ -56,6 +56,7 @@ def test_any_names_survive_any_delimiter_and_column_order(delimiter, order, name
         ("a.nii;;-4", "'-4' is not a number"),
         ("a.nii;;<0.1", "'<0.1' is not a number"),
         ("a.nii;;1.234", "thousands or decimals"),
+        ("a.nii;;45418", "PSA of 45418 is not possible"),
         (";surface;4", "scan cell is empty"),
     ],
 )
@@ -74,6 +75,9 @@ def test_a_senseless_row_is_named_and_the_next_is_kept(tmp_path, row, cause):
         ("scan,psa\n", "no scans"),
         ("scan,psa\na.nii,6,5\n", "line 2: more cells than headings"),
         ('scan,psa\n"a.nii,4\nb.nii,5\n', "Close its quotes"),
+        ('scan,note\na.nii,"see\nb,\nc,\n', "line 2: a quote"),
+        ('scan,note\na.nii,seen\nb.nii,"\nc.nii,"\nd.nii,\n', "line 3: a quote or ditto"),
+        ("scan,psa\n,ng/L\na.nii,6500\n", "PSA in ng/L"),
         ("scan,PSA (2024),PSA (2025)\na.nii,4,5\n", "Head only the right one 'psa'"),
     ],
 )
@@ -86,7 +90,7 @@ def test_an_oversized_list_is_refused_unread(tmp_path):
     with (tmp_path / "list.csv").open("wb") as file:
         file.truncate(csv_tables.MAX_TABLE_BYTES + 1)
     with pytest.raises(AtlasReplayError, match="too large"):
-        find_jobs(tmp_path / "list.csv", Options())
+        plan_batch(tmp_path / "list.csv", Options())
 
 
 def test_a_row_overrides_the_options_of_the_batch(tmp_path):
@@ -101,3 +105,42 @@ def test_outputs_of_scans_elsewhere_stay_inside_the_output_folder(tmp_path):
     jobs = jobs_of(tmp_path, f"scan\n../a/t2.nii\n../../a/t2.nii\n{tmp_path.parent / 'b' / 't2.nii'}\n..\n")
     assert len({job.name for job in jobs}) == 4
     assert not any(Path(job.name).is_absolute() or ".." in Path(job.name).parts for job in jobs)
+
+
+def plan_of(folder, content):
+    (folder / "list.csv").write_text(content, encoding="utf-8")
+    return plan_batch(folder / "list.csv", Options())
+
+
+@pytest.mark.parametrize("heading", ["tPSA", "PSA-Wert", "PSA at MRI", "Total PSA", "PSA (total) [µg/L]", "Gesamt-PSA"])
+def test_the_total_psa_is_used_and_the_free_one_is_named(tmp_path, heading):
+    plan = plan_of(tmp_path, f"scan,PSA (free),{heading}\na.nii,1.2,8.9\n")
+    assert plan.jobs[0].psa == 8.9
+    assert len(plan.notes) == 1 and "'PSA (free)' was not used" in plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    "heading", ["PSA (% free)", "PSA %", "PSA (density)", "PSAD", "PSA [date]", "PSA (ng/L)", "fPSA", "f/t PSA"]
+)
+def test_no_other_quantity_is_taken_for_the_psa(tmp_path, heading):
+    plan = plan_of(tmp_path, f"scan,{heading}\na.nii,12\n")
+    assert plan.jobs[0].psa is None
+    assert repr(heading) in plan.notes[0]
+
+
+def test_rows_without_data_are_counted_and_no_scan_is_lost(tmp_path):
+    (tmp_path / "total").mkdir()
+    rows = ["no,scan,psa,note", ",,ng/mL,", '# 1,a.nii,4,"two\nlines, too"', "# later", ",total,5,", "Mean,,4.5,"]
+    plan = plan_of(tmp_path, "\n".join(rows))
+    assert [(job.label, job.psa) for job in plan.jobs] == [("a.nii", 4), ("total/", 5)]
+    assert [(each.input, each.reason) for each in plan.passed_over] == [
+        ("line 2", "a row of units"),
+        ("line 5", "a comment"),
+        ("line 7", "a row of totals"),
+    ]
+
+
+def test_another_encoding_is_named_where_it_matters(tmp_path):
+    (tmp_path / "Müller.nii").touch()
+    odd, plain = jobs_of(tmp_path, "scan,note\nMüller.nii,\nb.nii,größer\n".encode("cp1252"))
+    assert "Windows-1252" in odd.problem and not plain.problem
