@@ -53,11 +53,14 @@ def encode(message: Message) -> bytes:
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, _VALUES):
-            return {"$type": type(value).__name__, "values": [getattr(value, each.name) for each in fields(value)]}
+            return {
+                "$type": type(value).__name__,
+                "fields": {each.name: getattr(value, each.name) for each in fields(value)},
+            }
         if isinstance(value, AtlasReplayError):
             return {
-                "$type": "ChoiceError" if isinstance(value, ChoiceError) else "AtlasReplayError",
-                "values": value.args,
+                "$error": "ChoiceError" if isinstance(value, ChoiceError) else "AtlasReplayError",
+                "args": value.args,
             }
         if isinstance(value, np.generic):
             return value.item()
@@ -96,7 +99,10 @@ class Decoder:
 
 def _restored(stored: dict[str, Any], payload: memoryview) -> Any:
     if "$type" in stored:
-        return _TYPES[stored["$type"]](*(tuple(each) if isinstance(each, list) else each for each in stored["values"]))
+        values = {name: tuple(each) if isinstance(each, list) else each for name, each in stored["fields"].items()}
+        return _TYPES[stored["$type"]](**values)
+    if "$error" in stored:
+        return _TYPES[stored["$error"]](*stored["args"])
     if "$array" in stored:
         return np.frombuffer(payload, stored["$array"], math.prod(stored["shape"]), stored["at"]).reshape(
             stored["shape"]

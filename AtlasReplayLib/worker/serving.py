@@ -58,6 +58,8 @@ def _listen(requests_fd: int, requests: "queue.SimpleQueue[Message | None]") -> 
         while received := os.read(requests_fd, _CHUNK_BYTES):
             for request in decoder.feed(received):
                 requests.put(request)
+    except Exception:
+        traceback.print_exc()  # the process ends before this thread could report it
     finally:
         _thread.interrupt_main()
         requests.put(None)
