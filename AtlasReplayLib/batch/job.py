@@ -1,7 +1,7 @@
 """What a batch is asked to do for one scan, and what came of it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -77,7 +77,7 @@ class Row:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Row":
-        return cls(**stored | {"reasons": tuple(stored["reasons"]), "notes": tuple(stored["notes"])})
+        return replace(cls(**stored), reasons=tuple(stored["reasons"]), notes=tuple(stored["notes"]))
 
 
 class BatchReport(list[Row]):

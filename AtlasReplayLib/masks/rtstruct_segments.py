@@ -43,8 +43,10 @@ def rtstruct_segments(
 def _require_complete(header: pydicom.Dataset) -> None:
     """pydicom reads as many contours as a truncated file still has."""
     stored = header.get_item("ROIContourSequence")
-    has_length = isinstance(stored, pydicom.dataelem.RawDataElement) and stored.length != _UNDEFINED_LENGTH
-    if has_length and len(stored.value or b"") < stored.length:
+    if (
+        isinstance(stored, pydicom.dataelem.RawDataElement)
+        and len(stored.value or b"") < stored.length < _UNDEFINED_LENGTH
+    ):
         raise EOFError
 
 
