@@ -47,7 +47,8 @@ class AtlasReplay(ScriptedLoadableModule):
         parent.dependencies = ["Segmentations"]
         parent.contributors = ["The AtlasReplay contributors"]
         parent.helpText = _(
-            "Segments the prostate in a T2 MRI by registering a prototype to it. Choose the volume and press Segment. "
+            "Segments the prostate in a T2 MRI: a U-Net estimates the gland, and a prototype is registered to that "
+            "estimate. Choose the volume and press Segment. "
             "Research software, not a medical device: check every result."
         )
         parent.acknowledgementText = _(

@@ -1,7 +1,7 @@
 """The shape of a model: its networks' widths, the grids on which they see a scan, and what they label."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 _MOST_VOXELS = 1 << 22
@@ -13,7 +13,7 @@ class Grid:
     """Voxels laid over a gland. The span is in gland diameters, so that small and huge glands look alike."""
 
     shape: tuple[int, ...]
-    """(z, y, x)."""
+    """(z, y, x). Keep 3 slices at a network's coarsest level: with fewer, bfloat16 gradients are wrong on a CPU."""
     span: tuple[float, ...]
     """(x, y, z)."""
 
@@ -42,6 +42,10 @@ class ModelSpec:
     """The tissue network's outputs, which are also the prototypes' channels after the image."""
     findings: tuple[str, ...]
     """The quality classifier's outputs."""
+    pose_grid: Grid | None = None
+    """What the pose network sees. Without one, prototypes keep the scanner's axes."""
+    survey_grid: Grid | None = None
+    """What the survey network sees. Without one, the coil's glare tells its type and the header's scale is trusted."""
 
     @property
     def label_grid(self) -> Grid:
@@ -57,6 +61,8 @@ class ModelSpec:
         """Undo `dataclasses.asdict`. Raises ValueError for what no training wrote, and would exhaust memory."""
         values: dict[str, Any] = {field.name: stored[field.name] for field in fields(cls)}
         for name, value in values.items():
+            if value is None:
+                continue
             values[name] = Grid(tuple(value["shape"]), tuple(value["span"])) if "_grid" in name else tuple(value)
             is_huge = "_grid" in name and math.prod(value["shape"]) > _MOST_VOXELS
             if is_huge or ("_widths" in name and max(value) > _WIDEST):
@@ -83,5 +89,7 @@ FORMAT_1_SPEC = ModelSpec(
     labels=("gland", "peripheral zone"),
     findings=("usable", "no gland", "front and back swapped", "upside down", "inverted contrast", "other contrast"),
 )
-DEFAULT_SPEC = FORMAT_1_SPEC
+DEFAULT_SPEC = replace(
+    FORMAT_1_SPEC, pose_grid=Grid((16, 32, 32), (2.0, 2.0, 2.0)), survey_grid=Grid((12, 64, 64), (2.6, 2.6, 1.4))
+)
 """What `train` makes."""

@@ -1,6 +1,7 @@
 """A prototype: the average of several scans and their masks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -8,6 +9,7 @@ import SimpleITK as sitk
 from AtlasReplayLib.spec import Grid
 
 BRIGHTEST = 6.0  # times the gland's mean
+_RIM_DIAMETERS = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,20 @@ class Prototype:
     def extent_mm(self) -> tuple[float, ...]:
         return tuple(span * self.diameter_mm for span in self.grid.span)
 
-    @property
+    @cached_property
+    def gland_and_share(self) -> np.ndarray:
+        """The gland's probability, and the peripheral zone's share of it.
+
+        The share at the rim and beyond is that of the tissue just inside, so that no skin of the other zone forms.
+        """
+        gland, peripheral = self.channels[1:]
+        core = gland**4
+        sums = (centred_image(core * part, self.grid.span) for part in (peripheral, gland))
+        own, whole = (sitk.GetArrayFromImage(sitk.SmoothingRecursiveGaussian(each, _RIM_DIAMETERS)) for each in sums)
+        drawn_out = (own / whole.clip(min=1e-4)).clip(0, 1)
+        return np.stack([gland, core * peripheral / gland.clip(min=1e-4) + (1 - core) * drawn_out])
+
+    @cached_property
     def has_zones(self) -> bool:
         return bool(self.channels[2].any())
 

@@ -37,11 +37,13 @@ def run(args: argparse.Namespace) -> int:
         facts = {name: getattr(result, name) for name in ("prototype", "coil", "selection", "zones", "device", "notes")}
         facts |= {"scores": {name: round(score, 4) for name, score in result.scores.items()}}
         facts |= {"model": result.segmentation.model, "seconds": round(result.seconds, 3)}
-        verdict = {"verdict": result.verdict, "reasons": result.reasons}
+        verdict = {"verdict": result.verdict, "reasons": result.reasons, "doubtful_slices": result.doubtful_slices}
         print(json.dumps(verdict | measurements.as_dict() | facts | {"outputs": list(map(str, args.output))}, indent=2))
         return 0
     print(f"Verdict: {result.verdict}", *(f"  - {reason}" for reason in result.reasons), sep="\n")
     print(measurements.sentence())
+    if result.doubtful_slices:
+        print(f"Slices to check first, counted from 0: {', '.join(map(str, result.doubtful_slices))}.")
     print(f"Prototype: {result.prototype} ({result.coil} coil), {_SELECTIONS[result.selection]}.")
     print(*result.notes, *(f"Wrote {path}" for path in args.output), sep="\n")
     return 0

@@ -7,7 +7,7 @@ from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.imaging.formats import SINGLE_FILE_ENDINGS, ending_of
 
 DICOM_ENDINGS = (".dcm", ".rtstruct.dcm")
-PICTURE_ENDINGS = (".png", ".jpg", ".jpeg")
+PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".slices.png", ".slices.jpg")
 TRANSFORM_ENDINGS = (".h5", ".tfm")
 SEGMENTATION_ENDINGS = (*SINGLE_FILE_ENDINGS, ".seg.nrrd", *DICOM_ENDINGS, ".stl", ".obj")
 MASK_ENDINGS = (*SEGMENTATION_ENDINGS, *PICTURE_ENDINGS)

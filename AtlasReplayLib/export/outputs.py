@@ -32,6 +32,8 @@ _ENCODERS = {
     ".stl": "mesh.encode_stl",
     ".obj": "mesh.encode_obj",
     ".png": "picture.encode_png",
+    ".slices.png": "picture.encode_slices_png",
+    ".slices.jpg": "picture.encode_slices_jpeg",
     ".jpg": "picture.encode_jpeg",
     ".jpeg": "picture.encode_jpeg",
 }

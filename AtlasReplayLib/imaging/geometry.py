@@ -50,6 +50,11 @@ class Geometry:
         return np.vstack([LPS_TO_RAS[:, None] * ijk_to_lps, [0, 0, 0, 1]])
 
     @property
+    def slice_axis(self) -> int:
+        """Which of i, j and k runs nearest to foot and head."""
+        return int(np.abs(self.axes[2]).argmax())
+
+    @property
     def voxel_ml(self) -> float:
         return float(np.prod(self.spacing_mm)) / 1000
 
@@ -61,6 +66,9 @@ class Geometry:
         """Turn rows of (i, j, k), whole or not, into rows of patient coordinates."""
         return (indices * self.spacing_mm) @ self.axes.T + self.origin_mm
 
+    def to_indices(self, points_mm: np.ndarray) -> np.ndarray:
+        return (points_mm - self.origin_mm) @ self.axes / self.spacing_mm
+
     def matches(self, other: "Geometry") -> bool:
         if (self.twin and self.twin.matches(other)) or (other.twin and self.matches(other.twin)):
             return True
@@ -68,7 +76,7 @@ class Geometry:
 
     def box_around(self, points_mm: np.ndarray) -> tuple[tuple[int, ...], "Geometry"]:
         """Return the first index and the geometry of the smallest part of this grid that holds the points."""
-        indices = (points_mm - self.origin_mm) @ self.axes / self.spacing_mm
+        indices = self.to_indices(points_mm)
         start = np.floor(indices.min(axis=0)).clip(0, np.subtract(self.size, 1)).astype(int)
         stop = (np.ceil(indices.max(axis=0)) + 1).clip(start + 1, self.size).astype(int)
         box = Geometry(tuple((stop - start).tolist()), tuple(self.to_patient(start)), self.spacing_mm, self.direction)

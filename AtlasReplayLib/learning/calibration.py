@@ -20,6 +20,7 @@ _MARGIN_AND_FLOOR = {
     "agreement": (0.06, 0.8),
     "similarity": (0.45, 0.1),
     "surroundings": (0.12, 0.6),
+    "clarity": (0.45, 0.5),
     "coverage": (0.45, 0.55),
 }
 

@@ -22,9 +22,10 @@ class Case:
     """Image and gland over the whole field of view, on the coarse grid."""
     box: Box
     has_zones: bool
+    coil: str | None
 
     @classmethod
-    def of(cls, scan: Volume, spec: ModelSpec) -> "Case":
+    def of(cls, scan: Volume, spec: ModelSpec, coil: str | None) -> "Case":
         """Prepare a volume with image, gland and peripheral channels."""
         box = Box.around(_channels(scan, slice(1, 2)))
         reach_mm = _KEPT_SPAN * box.diameter_mm / 2
@@ -37,6 +38,7 @@ class Case:
             overview=_channels(scan, slice(0, 2)).coarse(spec.overview_spacing_mm),
             box=box,
             has_zones=bool(scan.voxels[2].any()),
+            coil=coil,
         )
 
 

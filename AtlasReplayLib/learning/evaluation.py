@@ -100,15 +100,14 @@ def evaluate(
 
 def score(model: "Model", labelled: LabelledScan) -> Score:
     try:
-        result = model.segment(labelled.scan)
+        result = model.segment(labelled.scan, zones=labelled.truth.has_zones)
     except AtlasReplayError:
         return score_mask(labelled.gland * 0, labelled)
     whole = score_mask(result.mask, labelled)
     whole = replace(whole, prototype=result.prototype, coil=result.coil, verdict=result.verdict)
-    if not (labelled.truth.has_zones and model.prototypes[result.prototype].has_zones):
+    if not result.zones:
         return whole
-    zoned = model.segment(labelled.scan, zones=True).segmentation
-    found, truth = (each.voxels(each.anatomy) for each in (zoned, labelled.truth))
+    found, truth = (each.voxels(each.anatomy) for each in (result.segmentation, labelled.truth))
     peripheral, transition = (dice(found == LABEL_OF[zone], truth == LABEL_OF[zone]) for zone in ZONES)
     return replace(whole, peripheral_dice=peripheral, transition_dice=transition)
 

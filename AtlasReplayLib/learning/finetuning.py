@@ -75,12 +75,13 @@ def finetune(
     plain = plain_prototype("local", "", members, parent.spec.prototype_grid)
     likeliest = max(parent.prototypes.values(), key=lambda prototype: likeness(plain, prototype))
     plain = replace(plain, coil=site.cohort.coil or _tagged_coil(site.coils) or likeliest.coil)
+    learned = [replace(case, coil=case.coil or plain.coil) for case in learned]
     prototypes, own_name = grown_atlas(parent.prototypes, plain, name=name, public_data=public_data)
 
     networks = _learned_without_forgetting(run, parent, learned, prototypes, [site.digest, own_name, public_data])
     contents = run.calibrated(networks, prototypes, learned)
     # Earlier sites stay as trusted as they were; a harder new site may only lower a threshold as far as its floor.
-    thresholds = {key: min(value, parent.thresholds[key]) for key, value in contents.thresholds.items()}
+    thresholds = {key: min(value, parent.thresholds.get(key, value)) for key, value in contents.thresholds.items()}
     contents = replace(contents, thresholds=thresholds)
 
     before, after = (Model(one, device=run.runner.device.type) for one in (parent, contents))

@@ -13,4 +13,4 @@ def replayed_case(prototype: Prototype, spec: ModelSpec) -> Case:
     channels = torch.tensor(prototype.channels)
     channels[0] /= channels[0].square().sum() / channels[0].sum()
     channels[1:] = channels[1:] > 0.5
-    return Case.of(Volume.centred(channels, prototype.extent_mm), spec)
+    return Case.of(Volume.centred(channels, prototype.extent_mm), spec, prototype.coil)

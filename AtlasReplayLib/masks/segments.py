@@ -50,6 +50,8 @@ class Segmentation:
     model: str = ""
     """The fingerprint of the model that made it, or its start."""
     needs_review: bool = False
+    doubtful_slices: tuple[int, ...] = ()
+    """The slices to check first, as indices along the grid's `slice_axis`."""
 
     @property
     def anatomy(self) -> list[Segment]:
@@ -109,7 +111,8 @@ class Segmentation:
 
     def on_grid(self, geometry: Geometry) -> "Segmentation":
         moved = tuple(resampled(segment, self.geometry, geometry) for segment in self.segments)
-        return replace(self, geometry=geometry, segments=moved)
+        doubtful = self.doubtful_slices if geometry.matches(self.geometry) else ()
+        return replace(self, geometry=geometry, segments=moved, doubtful_slices=doubtful)
 
 
 def author_of(algorithm_type: str | None) -> Author:

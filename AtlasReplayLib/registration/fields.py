@@ -57,6 +57,6 @@ def corner_jacobians(field: Tensor, corner: tuple[int, ...] = (0, 0, 0)) -> Tens
     return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
 
 
-def smallest_jacobian(field: Tensor) -> float:
-    """Return the smallest determinant at any corner of any cell. At 0 or below, the field folds."""
-    return min(float(corner_jacobians(field, corner).min()) for corner in product((0, 1), repeat=3))
+def smallest_jacobians(field: Tensor) -> Tensor:
+    """Return each cell's smallest determinant at any of its corners. At 0 or below, the field folds there."""
+    return torch.stack([corner_jacobians(field, corner) for corner in product((0, 1), repeat=3)]).amin(0)

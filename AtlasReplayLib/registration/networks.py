@@ -1,4 +1,4 @@
-"""The four networks of a model, in the order in which a scan meets them."""
+"""The networks of a model, in the order in which a scan meets them."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -12,7 +12,9 @@ from torch.nn import functional
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.registration.device import CPU, fast_precision
 from AtlasReplayLib.registration.unet import IN_PLANE, Layer, Residual, UNet
-from AtlasReplayLib.spec import ModelSpec
+from AtlasReplayLib.spec import Grid, ModelSpec
+
+TYPICAL_DIAMETER_MM = 45.0
 
 
 class _Network(nn.Sequential):
@@ -38,6 +40,24 @@ def backbone(widths: tuple[int, ...], outputs: int) -> nn.Sequential:
     return _Network(_Patches(), Layer(8, first, (1, 3, 3)), Residual(first, first, (1, 3, 3)), UNet(widths, outputs))
 
 
+def _summariser(grid: Grid, widths: tuple[int, ...], outputs: int) -> nn.Sequential:
+    """Return a network from two channels on a grid to a few numbers."""
+    (fine, middle, coarse), (depth, height, width) = widths, grid.shape
+    # A finer grid is halved once more in plane.
+    finer = [Layer(fine, fine, (1, 3, 3), IN_PLANE)] if height > 32 else []
+    shrink = 8 * 2 ** len(finer)
+    return _Network(
+        Layer(2, fine, (1, 4, 4), IN_PLANE),
+        *finer,
+        Layer(fine, middle, stride=(2, 2, 2)),
+        Residual(middle, middle),
+        Layer(middle, coarse, stride=(2, 2, 2)),
+        Residual(coarse, coarse),
+        nn.Conv3d(coarse, outputs, (depth // 4, height // shrink, width // shrink)),
+        nn.Flatten(),
+    )
+
+
 class Networks(nn.Module):
     """All learned weights.
 
@@ -45,6 +65,9 @@ class Networks(nn.Module):
     quality_classifier: box_features on the context grid -> a logit for each of the spec's findings.
     tissue: box_features on the image grid -> logits on the label grid of "gland" and "peripheral, if gland".
     registrar: VoxelMorph. Scan and prototype channels on the field grid -> a stationary velocity field.
+    pose: registration.pose.pose_features -> how the gland is turned against the prototypes.
+    survey: box_features on the survey grid -> the logits of "balloon" and "spoilt", and the logarithm of the box's
+        true size in plane and across, judged by the pelvis, over TYPICAL_DIAMETER_MM.
 
     Only the small registrar sees a prototype, so each further prototype costs little.
     """
@@ -53,21 +76,15 @@ class Networks(nn.Module):
         super().__init__()
         self.spec = spec
         self.locator = _Network(_Patches(), Layer(8, spec.locator_widths[0], (1, 3, 3)), UNet(spec.locator_widths, 1))
-        fine, middle, coarse = spec.classifier_widths
-        depth, height, width = spec.context_grid.shape
-        self.quality_classifier = _Network(
-            Layer(2, fine, (1, 4, 4), IN_PLANE),
-            Layer(fine, middle, stride=(2, 2, 2)),
-            Residual(middle, middle),
-            Layer(middle, coarse, stride=(2, 2, 2)),
-            Residual(coarse, coarse),
-            nn.Conv3d(coarse, len(spec.findings), (depth // 4, height // 8, width // 8)),
-            nn.Flatten(),
-        )
+        self.quality_classifier = _summariser(spec.context_grid, spec.classifier_widths, len(spec.findings))
         self.tissue = backbone(spec.tissue_widths, len(spec.labels))
         velocity = UNet(spec.registrar_widths, 3, first_stride=(2, 2, 2))
         nn.init.normal_(velocity.head.weight, std=1e-3)
         self.registrar = _Network(Layer(8, spec.registrar_widths[0], (1, 3, 3)), velocity)
+        if spec.pose_grid:
+            self.pose = _summariser(spec.pose_grid, spec.classifier_widths, 3)
+        if spec.survey_grid:
+            self.survey = _summariser(spec.survey_grid, spec.classifier_widths, 4)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         self._copies: dict[torch.device, Networks] = {}
 

@@ -82,6 +82,11 @@ def unit_points(shape: tuple[int, ...], device: torch.device) -> Tensor:
         return torch.stack(torch.meshgrid(*axes, indexing="ij")[::-1], dim=-1)
 
 
+def offsets_of(grid: Grid, device: torch.device | None = None) -> Tensor:
+    """Return the (z, y, x, 3) voxel centres as offsets from the gland's centre, in diameters."""
+    return unit_points(grid.shape, device or torch.device("cpu")) * torch.tensor(grid.span, device=device)
+
+
 def _unit_axis(count: int, device: torch.device) -> Tensor:
     return (torch.arange(count, device=device) + 0.5) / count - 0.5
 

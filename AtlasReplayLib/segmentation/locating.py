@@ -1,5 +1,6 @@
 """Finding the gland anywhere in a scan, and looking at it closely."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from AtlasReplayLib.registration.intensity import box_features, locator_features
-from AtlasReplayLib.registration.networks import Networks
+from AtlasReplayLib.registration.networks import TYPICAL_DIAMETER_MM, Networks
 from AtlasReplayLib.registration.registrar import GLAND, LABELS, scan_view
 from AtlasReplayLib.registration.sampling import Box, Volume, pooled
 from AtlasReplayLib.spec import Grid
@@ -34,6 +35,11 @@ class TissueEstimate:
     black: Tensor
     """The share of each voxel that has next to no signal."""
 
+    @property
+    def gland(self) -> Tensor:
+        """Its (z, y, x) probabilities."""
+        return self.view[0, GLAND][0]
+
     def gland_box(self) -> Box | None:
         gland = self.box.volume((self.view[:, GLAND] * self.inside)[0], self.grid)
         return next(iter(_likeliest_parts(gland, most=1)), None)
@@ -50,9 +56,19 @@ class TissueEstimate:
         return TissueEstimate(box, self.grid, self.view.cpu(), self.inside.cpu(), self.black.cpu())
 
 
-def find_gland(networks: Networks, scan: Volume, overview: Volume) -> TissueEstimate | None:
+@dataclass(frozen=True)
+class Survey:
+    """What the survey network makes of the pelvis around a gland."""
+
+    balloon: float
+    spoilt: float
+    """The probability of motion, or of a contrast other than T2."""
+    log_stretch: tuple[float, float]
+    """How much larger the header says the pelvis is than it looks, in plane and across."""
+
+
+def find_gland(networks: Networks, scan: Volume, rough_box: Box | None) -> TissueEstimate | None:
     """Return a close look from a box that fits the gland, or None where there is no gland to see."""
-    rough_box = locate(networks, overview)
     if rough_box is None:
         return None
     first = estimate_tissue(networks, scan, Box(rough_box.centre_mm, _FIRST_LOOK_SCALE * rough_box.diameter_mm))
@@ -75,6 +91,17 @@ def classify_quality(networks: Networks, overview: Volume, box: Box) -> Tensor:
     image, inside = _sampled(overview, networks.spec.context_grid, box)
     features = box_features(image[None], inside[None])
     return networks.quality_classifier(torch.cat([features, features.flip(-1)])).softmax(dim=1).mean(dim=0)
+
+
+def survey(networks: Networks, scan: Volume, box: Box) -> Survey | None:
+    if not networks.spec.survey_grid:
+        return None
+    image, inside = _sampled(scan, networks.spec.survey_grid, box)
+    features = box_features(image[None], inside[None])
+    outputs = networks.survey(torch.cat([features, features.flip(-1)])).mean(dim=0)
+    balloon, spoilt = outputs[:2].sigmoid().tolist()
+    in_plane, across = (math.log(box.diameter_mm / TYPICAL_DIAMETER_MM) - outputs[2:]).tolist()
+    return Survey(balloon, spoilt, (in_plane, across))
 
 
 def _sampled(scan: Volume, grid: Grid, box: Box) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """Registering every prototype to a gland, and fitting the chosen one closely."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,21 +10,29 @@ from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.registration import losses
 from AtlasReplayLib.registration.fields import regridded, warped
 from AtlasReplayLib.registration.networks import Networks
+from AtlasReplayLib.registration.pose import turned
 from AtlasReplayLib.registration.refinement import fold_free, refined, sharpened
-from AtlasReplayLib.registration.registrar import BRIGHTNESS, GLAND, LABELS, known_labels, prototype_view, register
-from AtlasReplayLib.registration.sampling import Box, Volume, blurred, pooled
+from AtlasReplayLib.registration.registrar import BRIGHTNESS, CONTRAST, LABELS, prototype_view, register
+from AtlasReplayLib.registration.sampling import Box, Volume, offsets_of, pooled
 from AtlasReplayLib.segmentation.locating import TissueEstimate
-from AtlasReplayLib.spec import ModelSpec
+from AtlasReplayLib.spec import Grid, ModelSpec
 
 _ZONE_WEIGHT = 2.0  # the peripheral zone is thin, and would lose to the gland's edge
+_BALLOON_VARIANCE = 0.5  # of the balloon's channel in the NCC; the image's is 1
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A fold-free field, and the prototype's gland under it. Both are (1, c, z, y, x) on the label grid."""
+    """A prototype in the gland's pose, and the fold-free field on the label grid that bends it onto the gland."""
 
+    prototype: Prototype
+    pose: Tensor
     field: Tensor
     gland: Tensor
+    """The prototype's, under both."""
+
+    def cpu(self) -> "Fit":
+        return Fit(self.prototype, self.pose.cpu(), self.field.cpu(), self.gland.cpu())
 
 
 def prototype_volume(prototype: Prototype) -> Volume:
@@ -32,31 +40,41 @@ def prototype_volume(prototype: Prototype) -> Volume:
 
 
 def views_of(prototypes: Iterable[Prototype], spec: ModelSpec) -> Tensor:
-    return torch.cat(
-        [prototype_view(prototype_volume(p), Box(torch.zeros(3), p.diameter_mm), spec) for p in prototypes]
-    )
+    """Return the prototypes as the registrar sees them, on the field grid."""
+    views = [prototype_view(prototype_volume(p), Box(torch.zeros(3), p.diameter_mm), spec) for p in prototypes]
+    return pooled(torch.cat(views), spec.field_grid)
 
 
-def register_all(networks: Networks, estimate: TissueEstimate, views: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the field and the NCC of each prototype, from one batch."""
+def register_all(networks: Networks, estimate: TissueEstimate, views: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the field of each prototype and the NCC of its image, from one batch."""
     grid = networks.spec.field_grid
-    scan, inside, prototypes = (pooled(channels, grid) for channels in (estimate.view, estimate.inside, views))
+    scan, inside, prototypes = pooled(estimate.view, grid), pooled(estimate.inside, grid), turned(views, grid, pose)
     fields = register(networks, scan.expand_as(prototypes), prototypes)
-    # Brightness keeps the coil's glare, which is what tells the coil types apart.
-    return fields, losses.ncc(scan[:, BRIGHTNESS], warped(prototypes[:, BRIGHTNESS], fields), inside)[:, 0]
+    # Where no network sees the balloon, only the glare tells the coil types apart.
+    image = CONTRAST if networks.spec.survey_grid else BRIGHTNESS
+    return fields, losses.ncc(scan[:, image], warped(prototypes[:, image], fields), inside)[:, 0]
 
 
-def fit_closely(estimate: TissueEstimate, view: Tensor, field: Tensor) -> Fit:
+def with_balloon(image_nccs: Tensor, coils: Sequence[str], balloon: float) -> Tensor:
+    """Return the NCC over two channels: the image, and one that is 1 with a balloon and -1 without."""
+    seen, expected = 2 * balloon - 1, image_nccs.new_tensor([1 if coil == "endorectal" else -1 for coil in coils])
+    variances = (1 + _BALLOON_VARIANCE * seen**2) * (1 + _BALLOON_VARIANCE)
+    return (image_nccs + _BALLOON_VARIANCE * seen * expected) / variances**0.5
+
+
+def fit_closely(estimate: TissueEstimate, prototype: Prototype, pose: Tensor, field: Tensor) -> Fit:
     """Refine one prototype's field. Zones are fitted whether or not they are wanted, so the gland is the same."""
-    gland = estimate.view[:, GLAND]
+    gland, peripheral = estimate.view[:, LABELS].split(1, dim=1)
+    moving = posed_labels(prototype, pose, estimate.grid)
     # Zones are told apart by the peripheral share, so that is what is fitted. It means something only in the gland.
-    weights = estimate.inside * known_labels(view) * torch.cat([torch.ones_like(gland), _ZONE_WEIGHT * gland], dim=1)
-    fixed = sharpened(torch.cat([gland, _peripheral_share(estimate.view[:, LABELS])], dim=1))
-    drawn_out = view[:, LABELS] + 0.1 * blurred(view[:, LABELS], (1.5, 2.0, 2.0))
-    moving = torch.cat([view[:, GLAND], _peripheral_share(drawn_out)], dim=1)
-    field = fold_free(refined(regridded(field, estimate.grid), moving, fixed, weights))
-    return Fit(field, warped(view[:, GLAND], field))
+    fixed = sharpened(torch.cat([gland, peripheral / (gland + 1e-4)], dim=1))
+    weights = estimate.inside * torch.cat([torch.ones_like(gland), _ZONE_WEIGHT * gland], dim=1)
+    known = slice(0, 1 + prototype.has_zones)
+    field = fold_free(refined(regridded(field, estimate.grid), moving[:, known], fixed[:, known], weights[:, known]))
+    return Fit(prototype, pose, field, warped(moving[:, :1], field))
 
 
-def _peripheral_share(labels: Tensor) -> Tensor:
-    return labels[:, 1:] / (labels[:, :1] + 1e-4)
+def posed_labels(prototype: Prototype, pose: Tensor, grid: Grid) -> Tensor:
+    """Return the prototype's gland and peripheral share as they lie in a scan of this pose."""
+    labels = Volume.centred(torch.from_numpy(prototype.gland_and_share).to(pose.device), prototype.grid.span)
+    return labels.sample(offsets_of(grid, pose.device) @ pose)[0][None]

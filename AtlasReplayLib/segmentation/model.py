@@ -8,28 +8,26 @@ import SimpleITK as sitk
 import torch
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.imaging.geometry import corners
 from AtlasReplayLib.imaging.reading import as_scan
 from AtlasReplayLib.imaging.scan import Scan
-from AtlasReplayLib.imaging.upright import ScanAxes, upright
-from AtlasReplayLib.masks.segments import Segmentation
+from AtlasReplayLib.imaging.upright import upright
 from AtlasReplayLib.registration.device import DeviceRunner
 from AtlasReplayLib.registration.networks import Networks
+from AtlasReplayLib.registration.pose import estimate_pose
 from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.segmentation import verdict
-from AtlasReplayLib.segmentation.locating import TissueEstimate, find_gland
-from AtlasReplayLib.segmentation.matching import Fit, fit_closely, register_all, views_of
+from AtlasReplayLib.segmentation.locating import TissueEstimate, find_gland, locate, survey
+from AtlasReplayLib.segmentation.matching import Fit, fit_closely, register_all, views_of, with_balloon
 from AtlasReplayLib.segmentation.model_file import ModelContents, ModelPath, read_model
+from AtlasReplayLib.segmentation.outlining import outlined, warp_of
 from AtlasReplayLib.segmentation.result import Result
-from AtlasReplayLib.segmentation.selection import Selection, require_zones, select
-from AtlasReplayLib.segmentation.warping import Warp, warped_segments
+from AtlasReplayLib.segmentation.selection import Selection, missing_zones_note, select
 
 
 @dataclass(frozen=True)
 class Match:
     """All that the networks make of one scan."""
 
-    prototype: str
     scores: dict[str, float]
     estimate: TissueEstimate
     fit: Fit
@@ -71,32 +69,29 @@ class Model:
             scan: An axial T2 volume: a path as `open_scan` takes it, a Scan, or any image.
             coil: "surface" or "endorectal". By default what the DICOM tags name, or else the best match.
             prototype: Use the prototype of this name, in place of the best match.
-            zones: Divide the gland into its peripheral and transition zones.
+            zones: Divide the gland into its peripheral and transition zones, if the prototype has them.
         """
         started, scan = time.perf_counter(), as_scan(scan)
         selection = select(self.prototypes, name=prototype, coil=coil, tagged_coil=scan.coil)
         prepared = upright(scan.image)
         volume = Volume.centred(torch.from_numpy(prepared.voxels)[None], prepared.extent_mm)
         match = self.match(volume, selection)
-        chosen = self.prototypes[match.prototype]
+        chosen, warp = match.fit.prototype, warp_of(match.fit, match.estimate, prepared.frame)
         reasons = [*scan.doubts, *verdict.reasons_for_review(match.signals, self._thresholds)]
-        if zones:
-            require_zones(chosen)
-        warp, transform, segmentation = self._warp(match, scan, prepared.frame, zones)
-        reasons += verdict.geometric_doubts(volume.spacing_mm.tolist(), segmentation.volume_ml(segmentation.gland))
+        segmentation = outlined(match.fit, match.estimate, warp, scan.geometry, zones=zones and chosen.has_zones)
+        volume_ml = segmentation.volume_ml(segmentation.gland)
+        reasons += verdict.geometric_doubts(match.signals, volume.spacing_mm.tolist(), volume_ml)
         return Result(
             scan=scan,
-            segmentation=replace(segmentation, needs_review=bool(reasons)),
-            transform=transform,
+            segmentation=replace(segmentation, model=self.fingerprint, needs_review=bool(reasons)),
             estimate=match.estimate,
-            fit=warp,
-            prototype=chosen.name,
-            coil=chosen.coil,
+            fit=match.fit,
+            warp=warp,
             selection=selection.source,
             scores=match.scores,
             reasons=tuple(reasons),
             device=self._runner.device.type,
-            notes=self._runner.notes,
+            notes=(*self._runner.notes, *([missing_zones_note(chosen)] if zones and not chosen.has_zones else [])),
             seconds=time.perf_counter() - started,
         )
 
@@ -108,25 +103,15 @@ class Model:
     @torch.no_grad()
     def _match(self, scan: Volume, overview: Volume, selection: Selection) -> Match:
         networks, views = self._networks.on(scan.voxels.device), self._views.to(scan.voxels.device)
-        estimate = find_gland(networks, scan, overview)
+        estimate = find_gland(networks, scan, locate(networks, overview))
         if estimate is None:
             raise AtlasReplayError(verdict.NO_GLAND)
-        fields, similarities = register_all(networks, estimate, views)
-        scores = dict(zip(self.prototypes, similarities.tolist(), strict=True))
+        pose, pelvis = estimate_pose(networks, scan, estimate.box), survey(networks, scan, estimate.box)
+        fields, image_nccs = register_all(networks, estimate, views, pose)
+        coils = [prototype.coil for prototype in self.prototypes.values()]
+        nccs = with_balloon(image_nccs, coils, pelvis.balloon) if pelvis else image_nccs
+        scores = dict(zip(self.prototypes, nccs.tolist(), strict=True))
         name = selection.best(scores)
-        chosen = [list(scores).index(name)]
-        fit = fit_closely(estimate, views[chosen], fields[chosen])
-        signals = verdict.signals_of(networks, overview, estimate, fit, max(scores.values()))
-        return Match(name, scores, estimate.cpu(), Fit(fit.field.cpu(), fit.gland.cpu()), signals)
-
-    def _warp(self, match: Match, scan: Scan, axes: ScanAxes, zones: bool) -> tuple[Warp, sitk.Transform, Segmentation]:
-        prototype, box, grid = self.prototypes[match.prototype], match.estimate.box, match.estimate.grid
-        centre_mm, extent_mm = box.centre_mm.double().numpy(), box.extent_mm(grid).double().numpy()
-        warp = Warp(match.fit.field[0].numpy(), axes, centre_mm, extent_mm, prototype.diameter_mm / box.diameter_mm)
-        gland_mm, cell_mm = box.points_mm(grid)[match.fit.gland[0, 0] > 0.2].numpy(), extent_mm / grid.shape[::-1]
-        bounds_mm = axes.to_patient(corners(gland_mm.min(axis=0) - cell_mm, gland_mm.max(axis=0) + cell_mm))
-        transform = warp.transform()
-        segments = warped_segments(prototype, transform, scan.geometry, bounds_mm, zones=zones)
-        if not any(segment.inside.any() for segment in segments):
-            raise AtlasReplayError(verdict.NO_GLAND)
-        return warp, transform, Segmentation(scan.geometry, segments, self.fingerprint)
+        fit = fit_closely(estimate, self.prototypes[name], pose, fields[[list(scores).index(name)]])
+        signals = verdict.signals_of(networks, scan, overview, estimate, fit, pelvis, float(image_nccs.max()))
+        return Match(scores, estimate.cpu(), fit.cpu(), signals)

@@ -16,6 +16,7 @@ from AtlasReplayLib.segmentation.warping import Warp
 
 if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.locating import TissueEstimate
+    from AtlasReplayLib.segmentation.matching import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,12 @@ class Result:
 
     scan: Scan = field(repr=False)
     segmentation: Segmentation = field(repr=False)
-    transform: sitk.Transform = field(repr=False)
-    """From scan points to prototype points (LPS, mm), as sitk.Resample takes it."""
     estimate: "TissueEstimate" = field(repr=False)
     """The tissue network's view of the gland, to which the prototype was fitted."""
-    fit: Warp = field(repr=False)
-    """The field behind `transform`, on the grid of `estimate`."""
-    prototype: str
-    coil: str
-    """The coil type of the prototype used."""
+    fit: "Fit" = field(repr=False)
+    """The prototype, its pose and its field, on the grid of `estimate`."""
+    warp: Warp = field(repr=False)
+    """Where that lies in the patient."""
     selection: Literal["automatic", "coil", "dicom", "prototype"]
     """What narrowed the choice: nothing, the user's coil type, the DICOM tags' coil type, or the user's prototype."""
     scores: dict[str, float]
@@ -43,6 +41,20 @@ class Result:
     notes: tuple[str, ...]
     """Things worth saying that cast no doubt on the mask, such as why CUDA was not used."""
     seconds: float
+
+    @property
+    def prototype(self) -> str:
+        return self.fit.prototype.name
+
+    @property
+    def coil(self) -> str:
+        """The coil type of the prototype used."""
+        return self.fit.prototype.coil
+
+    @property
+    def doubtful_slices(self) -> tuple[int, ...]:
+        """The slices to check first, as indices along the scan's axis that runs from foot to head."""
+        return self.segmentation.doubtful_slices
 
     @property
     def verdict(self) -> Literal["ok", "review"]:
@@ -62,9 +74,14 @@ class Result:
         return label_map(self.segmentation, self.segmentation.anatomy, self.scan)
 
     @cached_property
+    def transform(self) -> sitk.Transform:
+        """From scan points to prototype points (LPS, mm), as sitk.Resample takes it."""
+        return self.warp.transform()
+
+    @cached_property
     def inverse_transform(self) -> sitk.Transform:
         """From prototype points to scan points."""
-        return self.fit.inverse()
+        return self.warp.inverse()
 
     def measure(self, *, psa: float | None = None) -> Measurements:
         """Measure the gland and its zones.

@@ -45,12 +45,11 @@ def known_coil(typed: str) -> str:
     return coil
 
 
-def require_zones(prototype: Prototype) -> None:
-    if not prototype.has_zones:
-        raise AtlasReplayError(
-            f"Zones are not available with the prototype {prototype.name}: this model has learned no zone labels "
-            f"from {prototype.coil} coil scans. Segment the whole gland, or fine-tune on such scans with zone labels."
-        )
+def missing_zones_note(prototype: Prototype) -> str:
+    return (
+        f"Only the whole gland is outlined: this model has learned no zones from {prototype.coil} coil scans. "
+        "Fine-tune on such scans with zone labels to get them."
+    )
 
 
 def _matching_name(prototypes: Mapping[str, Prototype], typed: str) -> str:

@@ -1,5 +1,6 @@
 """Whether a mask can be trusted. A warped prototype looks like a gland on any image, so its looks prove nothing."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,14 +8,17 @@ import torch
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.registration.networks import Networks
-from AtlasReplayLib.registration.registrar import GLAND
-from AtlasReplayLib.registration.sampling import Volume
-from AtlasReplayLib.segmentation.locating import TissueEstimate, classify_quality
+from AtlasReplayLib.registration.sampling import Volume, offsets_of
+from AtlasReplayLib.segmentation.locating import Survey, TissueEstimate, classify_quality
 from AtlasReplayLib.segmentation.matching import Fit
+from AtlasReplayLib.segmentation.slice_order import largest_break
 
 NO_GLAND = "No prostate was found in this image. Use an axial T2 scan that covers the whole gland."
 PLAUSIBLE_VOLUME_ML = (8.0, 400.0)
 THICKEST_MM = (1.7, 1.7, 6.0)
+PLAUSIBLE_PROPORTIONS = (0.6, 1.7)
+LARGEST_BREAK = 0.1
+LARGEST_LOG_STRETCH = (0.3, 0.4)
 
 _BESIDE_AND_BEFORE = ((-0.79, 0.79), (-0.71, 0.16), (-0.19, 0.19))  # in diameters; the rectum may hold air
 _SUSPICIONS = {
@@ -42,11 +46,28 @@ class Signals:
     """The share of tissue beside and before the gland that has any signal. Diffusion images lose it."""
     coverage: float
     """1 minus the gland's largest cross-section on a face of the scan, relative to its largest anywhere."""
+    clarity: float
+    """The survey network's probability that the image is a sharp T2."""
+    log_stretch: tuple[float, float]
+    """As in Survey."""
+    proportions: float
+    """The gland's spread from foot to head, over the geometric mean of its two spreads in plane."""
+    slice_break: float
+    """As `largest_break` gives it."""
 
 
-def signals_of(networks: Networks, overview: Volume, estimate: TissueEstimate, fit: Fit, similarity: float) -> Signals:
+def signals_of(
+    networks: Networks,
+    scan: Volume,
+    overview: Volume,
+    estimate: TissueEstimate,
+    fit: Fit,
+    survey: Survey | None,
+    similarity: float,
+) -> Signals:
     findings = classify_quality(networks, overview, estimate.box)
-    mask, tissue = (fit.gland >= 0.5) * estimate.inside, estimate.view[:, GLAND] * estimate.inside
+    mask, tissue = (fit.gland >= 0.5) * estimate.inside, estimate.gland * estimate.inside
+    across, deep, tall = offsets_of(estimate.grid, mask.device)[fit.gland[0, 0] >= 0.5].std(dim=0).tolist()
     return Signals(
         usable=float(findings[0]),
         suspicion=networks.spec.findings[1 + int(findings[1:].argmax())],
@@ -54,6 +75,10 @@ def signals_of(networks: Networks, overview: Volume, estimate: TissueEstimate, f
         similarity=similarity,
         surroundings=1 - float(estimate.black[estimate.grid.within(*_BESIDE_AND_BEFORE)].mean()),
         coverage=1 - _largest_cut(mask[0, 0] > 0.5, estimate.inside[0, 0] > 0.5),
+        clarity=1 - survey.spoilt if survey else 1.0,
+        log_stretch=survey.log_stretch if survey else (0.0, 0.0),
+        proportions=tall / math.sqrt(across * deep),
+        slice_break=largest_break(scan, estimate.box),
     )
 
 
@@ -67,13 +92,21 @@ def reasons_for_review(signals: Signals, thresholds: Mapping[str, float]) -> lis
         "similarity": "The scan is unlike every prototype of this model.",
         "surroundings": "Much of the tissue around the gland is black, as on an ADC map or a masked image.",
         "coverage": "The gland seems cut off by the edge of the scan, so its volume may be too small.",
+        "clarity": "The image seems spoilt by motion, or is not a T2 scan.",
     }
-    return [sentence for name, sentence in sentences.items() if getattr(signals, name) < thresholds[name]]
+    return [sentence for name, sentence in sentences.items() if getattr(signals, name) < thresholds.get(name, 0)]
 
 
-def geometric_doubts(spacing_mm: list[float], volume_ml: float) -> list[str]:
-    """Return doubts that need no network. `spacing_mm` runs left, posterior, superior."""
+def geometric_doubts(signals: Signals, spacing_mm: list[float], volume_ml: float) -> list[str]:
+    """Return the doubts whose limits are the same for every model. `spacing_mm` runs left, posterior, superior."""
     doubts = []
+    if signals.slice_break > LARGEST_BREAK:
+        doubts.append("The slices seem out of order, as when they are sorted by file name. Convert the scan again.")
+    if any(abs(stretch) > most for stretch, most in zip(signals.log_stretch, LARGEST_LOG_STRETCH, strict=True)):
+        doubts.append("The pelvis does not look the size that the header gives it. Check the scan's voxel size.")
+    elif not PLAUSIBLE_PROPORTIONS[0] <= signals.proportions <= PLAUSIBLE_PROPORTIONS[1]:
+        shape = "flat" if signals.proportions < 1 else "tall"
+        doubts.append(f"The gland is unusually {shape}. Check the outline and the scan's voxel size.")
     if max(spacing_mm[:2]) > THICKEST_MM[0]:
         doubts.append("The scan is coarse in the axial plane, as sagittal and coronal scans are. Use the axial T2.")
     elif spacing_mm[2] > THICKEST_MM[2]:

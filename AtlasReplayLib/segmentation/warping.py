@@ -1,22 +1,18 @@
-"""From a field on the working grid to transforms and segments in patient space."""
+"""From a field on the working grid to transforms in patient space."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
-from AtlasReplayLib.atlas.prototype import Prototype
-from AtlasReplayLib.imaging.geometry import Geometry
 from AtlasReplayLib.imaging.upright import ScanAxes
-from AtlasReplayLib.masks.segments import Segment
-from AtlasReplayLib.masks.terminology import GLAND, PERIPHERAL, TRANSITION
 
 _NEWTON_STEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """Points are displaced within a box of the scan, and the box is then laid on the prototype's."""
+    """Points are displaced within a box of the scan, and the box is then turned and laid on the prototype's."""
 
     field_voxels: np.ndarray
     """(3, z, y, x), as registration.fields describes."""
@@ -25,6 +21,8 @@ class Warp:
     extent_mm: np.ndarray
     scale: float
     """The prototype's diameter over the gland's."""
+    pose: np.ndarray
+    """The matrix, as registration.pose describes."""
 
     def transform(self) -> sitk.CompositeTransform:
         """From scan points to prototype points (LPS, mm)."""
@@ -56,26 +54,10 @@ class Warp:
         return self.axes.box_image(voxels, self.centre_mm, self.extent_mm)
 
     def _placing(self) -> sitk.AffineTransform:
-        matrix = self.scale * np.linalg.inv(self.axes.axes_lps)
+        matrix = self.scale * self.pose.T @ np.linalg.inv(self.axes.axes_lps)
         return sitk.AffineTransform(matrix.ravel().tolist(), (-matrix @ self.axes.to_patient(self.centre_mm)).tolist())
 
     def _displacing(self, field_voxels: np.ndarray) -> sitk.DisplacementFieldTransform:
         spacing_mm = self.extent_mm / field_voxels.shape[:0:-1]
         displacements_mm = (np.moveaxis(field_voxels[::-1], 0, -1) * spacing_mm) @ self.axes.axes_lps.T
         return sitk.DisplacementFieldTransform(self.image(displacements_mm.astype(np.float64)))
-
-
-def warped_segments(
-    prototype: Prototype, transform: sitk.Transform, scan: Geometry, corners_lps_mm: np.ndarray, *, zones: bool
-) -> tuple[Segment, ...]:
-    """Return the prototype's gland or zones on the scan's grid.
-
-    Only the cuboid around `corners_lps_mm` is resampled, so a wide field of view costs nothing.
-    """
-    start, box = scan.box_around(corners_lps_mm)
-    gland = box.sample(prototype.mask, transform)
-    parts = {GLAND: gland >= 0.5}
-    if zones:
-        is_peripheral = box.sample(prototype.peripheral_mask, transform) > gland / 2
-        parts = {PERIPHERAL: parts[GLAND] & is_peripheral, TRANSITION: parts[GLAND] & ~is_peripheral}
-    return tuple(Segment.cropped(structure, inside, start, "automatic") for structure, inside in parts.items())

@@ -9,11 +9,10 @@ from torch import Tensor, nn
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.objective import AtlasObjective, Groups, site_groups
-from AtlasReplayLib.learning.samples import Sample
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
 from AtlasReplayLib.registration.sampling import Volume
-from AtlasReplayLib.segmentation.locating import find_gland
+from AtlasReplayLib.segmentation.locating import find_gland, locate
 from AtlasReplayLib.spec import DEFAULT_SPEC
 
 KEPT_SCANS = 7
@@ -32,8 +31,8 @@ class Task:
 class UNetObjective(AtlasObjective):
     """The product's samples and losses, without the registration."""
 
-    def registration_loss(self, networks: Networks, scans: Tensor, batch: Sample) -> Tensor:
-        return scans.new_zeros(())
+    def atlas_loss(self, networks: Networks, step: int, device: torch.device) -> Tensor:
+        return torch.zeros((), device=device)
 
 
 class Sequential(nn.Module):
@@ -60,7 +59,7 @@ class Sequential(nn.Module):
 
     def gland(self, scan: Volume, prototype: Prototype) -> Volume | None:
         """Return the gland's probability. Only a registration method uses the site's `prototype`."""
-        estimate = find_gland(self.networks, scan, scan.coarse(DEFAULT_SPEC.overview_spacing_mm))
+        estimate = find_gland(self.networks, scan, locate(self.networks, scan.coarse(DEFAULT_SPEC.overview_spacing_mm)))
         return estimate.box.volume(estimate.view[0, GLAND], estimate.grid) if estimate else None
 
 

@@ -33,7 +33,19 @@ if TYPE_CHECKING:
     from AtlasReplayLib import Model, Result
 
 # Saved scenes hold these, so the list may only grow.
-_RECORDED = ("verdict", "reasons", "prototype", "coil", "selection", "scores", "zones", "device", "notes", "seconds")
+_RECORDED = (
+    "verdict",
+    "reasons",
+    "prototype",
+    "coil",
+    "selection",
+    "scores",
+    "zones",
+    "device",
+    "notes",
+    "seconds",
+    "doubtful_slices",
+)
 _FIELD_SPACING_MM = 1.5
 _MOST_FIELD_POINTS = 128
 _THUMBNAIL_BOX = (24, 24, 136, 136)  # the axial panel of 160 pixels, inside its captions

@@ -29,6 +29,7 @@ def _formats() -> dict[str, str]:
         ".stl": _("STL surface"),
         ".obj": _("OBJ surface"),
         ".png": _("Picture of the contours"),
+        ".slices.png": _("Picture of every slice"),
         ".h5": _("Transform to the prototype"),
     }
 

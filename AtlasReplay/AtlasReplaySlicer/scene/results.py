@@ -42,7 +42,9 @@ class SceneResult:
                 taken = [structure.name for structure in (*LABEL_OF, *(each.structure for each in segments))]
                 segments.append(self._read(segmentId, self._structureOf(segmentId, taken), "manual"))
         present = tuple(segment for segment in segments if segment.inside.any())
-        return Segmentation(geometryOf(self.volume), present, self.record["model"], bool(self.record["reasons"]))
+        record = self.record
+        doubts = bool(record["reasons"]), tuple(record.get("doubtful_slices", ()))
+        return Segmentation(geometryOf(self.volume), present, record["model"], *doubts)
 
     def zoneIds(self) -> list[str]:
         return [_ID_OF[zone] for zone in ZONES if self.node.GetSegmentation().GetSegment(_ID_OF[zone])]

@@ -45,7 +45,7 @@ def checked(cohort: Cohort, spec: ModelSpec, fewest_cases: int, progress: Progre
     for index, entry in enumerate(cohort.entries):
         try:
             labelled = cohort.load(entry)
-            cases[entry.name] = prepared(labelled, spec)
+            cases[entry.name] = prepared(labelled, spec, cohort.coil or labelled.scan.coil)
             coils += [labelled.scan.coil] if labelled.scan.coil else []
         except AtlasReplayError as error:
             problems.append(error)
@@ -61,7 +61,7 @@ def checked(cohort: Cohort, spec: ModelSpec, fewest_cases: int, progress: Progre
     return CheckedCohort(cohort, list(cases.values()), coils, digest.hexdigest())
 
 
-def prepared(labelled: LabelledScan, spec: ModelSpec) -> Case:
+def prepared(labelled: LabelledScan, spec: ModelSpec, coil: str | None) -> Case:
     scan, truth = upright(labelled.scan.image), labelled.truth
     parts = ([truth.gland], [segment for segment in truth.anatomy if segment.structure == PERIPHERAL])
     images = (truth.geometry.image(255 * truth.voxels(part)) for part in parts)
@@ -74,7 +74,7 @@ def prepared(labelled: LabelledScan, spec: ModelSpec) -> Case:
         )
     if (scan.voxels[labels[0] > 0.5] < 0.01).mean() > 0.3:
         raise AtlasReplayError(f"{labelled.name}: The mask lies on air. Check that it belongs to this scan.")
-    return Case.of(volume, spec)
+    return Case.of(volume, spec, coil)
 
 
 def duplicates(cases: dict[str, Case]) -> list[str]:

@@ -8,13 +8,17 @@ from library.hospital_files import ROTATIONS, quickly
 from scipy import ndimage
 
 from AtlasReplayLib.imaging.upright import ScanAxes
-from AtlasReplayLib.registration.fields import integrated, smallest_jacobian, warped
+from AtlasReplayLib.registration.fields import integrated, smallest_jacobians, warped
 from AtlasReplayLib.registration.losses import ncc
 from AtlasReplayLib.registration.refinement import fold_free
 from AtlasReplayLib.registration.sampling import Box, Volume, blurred, unit_points
 from AtlasReplayLib.segmentation.warping import Warp
 
 SEEDS = st.integers(0, 2**16)
+
+
+def smallest_jacobian(field):
+    return float(smallest_jacobians(field).min())
 
 
 def smooth_field(seed, voxels, shape=(12, 20, 24)):
@@ -36,6 +40,14 @@ def test_a_folded_field_is_unfolded(seed):
     assert smallest_jacobian(field) < 0 < smallest_jacobian(fold_free(field))
 
 
+def test_one_fold_leaves_the_rest_of_the_field_alone():
+    field = smooth_field(0, voxels=1)
+    field[0, 2, 6, 5, 5] += 3
+    unfolded = fold_free(field)
+    assert smallest_jacobian(field) < 0 < smallest_jacobian(unfolded)
+    assert torch.equal(unfolded[..., 12:], field[..., 12:])
+
+
 @quickly
 @given(SEEDS)
 def test_opposite_velocities_undo_each_other(seed):
@@ -45,13 +57,13 @@ def test_opposite_velocities_undo_each_other(seed):
 
 
 @quickly
-@given(SEEDS, ROTATIONS, st.floats(0.5, 2))
-def test_the_patient_transform_moves_each_point_as_the_field_does(seed, axes, scale):
+@given(SEEDS, ROTATIONS, ROTATIONS, st.floats(0.5, 2))
+def test_the_patient_transform_moves_each_point_as_the_field_does(seed, axes, pose, scale):
     field, extent_mm, centre_mm = smooth_field(seed, voxels=2), (60.0, 80.0, 42.0), np.array([5.0, -9.0, 3.0])
     points_mm = unit_points(tuple(field.shape[2:]), field.device) * torch.tensor(extent_mm)
-    expected_mm = warped(points_mm.permute(3, 0, 1, 2)[None], field)[0, :, 5, 8, 13].numpy() * scale
+    expected_mm = warped(points_mm.permute(3, 0, 1, 2)[None], field)[0, :, 5, 8, 13].numpy() @ pose * scale
     frame = ScanAxes(np.array([100.0, -40.0, 7.0]), axes)
-    transform = Warp(field[0].numpy(), frame, centre_mm, np.array(extent_mm), scale).transform()
+    transform = Warp(field[0].numpy(), frame, centre_mm, np.array(extent_mm), scale, pose).transform()
     scan_point = frame.to_patient(centre_mm + points_mm[5, 8, 13].numpy())
     np.testing.assert_allclose(sitk.Transform(transform).TransformPoint(scan_point), expected_mm, atol=1e-3)
 

@@ -76,10 +76,11 @@ def test_zones_together_are_the_whole_gland(a_model, a_demo, a_result):
     assert peripheral_y > transition_y  # it lies behind
 
 
-def test_zones_are_refused_for_an_endorectal_scan(a_model):
-    scan, _ = synthetic_scan(a_model.prototypes["HK-endorectal"], seed=0)
-    with pytest.raises(AtlasReplayError, match="no zone labels from endorectal"):
-        a_model.segment(scan, zones=True)
+def test_an_endorectal_scan_gets_its_gland_and_a_word_on_the_zones(a_model):
+    scan, truth = synthetic_scan(a_model.prototypes["HK-endorectal"], seed=0)
+    result = a_model.segment(scan, zones=True)
+    assert not result.zones and "no zones from endorectal" in result.notes[0]
+    assert dice_in_patient_space(result.mask, truth) > 0.9
 
 
 def test_the_users_choice_beats_the_dicom_tags_which_beat_the_best_match(a_model, a_demo):

@@ -73,7 +73,7 @@ def test_a_model_segments_on_the_grids_that_its_file_names(tmp_path, a_demo):
     spec = replace(shipped.spec, image_grid=Grid((28, 112, 112), (2.2, 2.2, 1.8)))
     write_model(replace(shipped, spec=spec, format_version=2), tmp_path / "wider")
     result = Model.load(tmp_path / "wider").segment(a_demo[0])
-    assert result.fit.field_voxels.shape == (3, 28, 56, 56)
+    assert result.warp.field_voxels.shape == (3, 28, 56, 56)
     assert dice_in_patient_space(result.mask, a_demo[1]) > 0.9
 
 
