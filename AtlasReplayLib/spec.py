@@ -6,6 +6,7 @@ from typing import Any
 
 _MOST_VOXELS = 1 << 22
 _WIDEST = 1024
+_LONGEST_LIST = 100
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class ModelSpec:
     """The tissue network's outputs, which are also the prototypes' channels after the image."""
     findings: tuple[str, ...]
     """The quality classifier's outputs."""
+    demons_sigmas: tuple[float, ...]
+    """The smoothing of each demons step, in in-plane voxels of the label grid, coarse to fine."""
     pose_grid: Grid | None = None
     """What the pose network sees. Without one, prototypes keep the scanner's axes."""
     survey_grid: Grid | None = None
@@ -65,7 +68,7 @@ class ModelSpec:
                 continue
             values[name] = Grid(tuple(value["shape"]), tuple(value["span"])) if "_grid" in name else tuple(value)
             is_huge = "_grid" in name and math.prod(value["shape"]) > _MOST_VOXELS
-            if is_huge or ("_widths" in name and max(value) > _WIDEST):
+            if is_huge or len(value) > _LONGEST_LIST or ("_widths" in name and max(value) > _WIDEST):
                 raise ValueError(name)
         if min(values["overview_spacing_mm"]) < 1 or values["labels"] != FORMAT_1_SPEC.labels:
             raise ValueError("not what this release segments")
@@ -88,8 +91,12 @@ FORMAT_1_SPEC = ModelSpec(
     classifier_widths=(16, 32, 48),
     labels=("gland", "peripheral zone"),
     findings=("usable", "no gland", "front and back swapped", "upside down", "inverted contrast", "other contrast"),
+    demons_sigmas=(2.5, 2.0, 2.0, 1.6, 1.6, 1.3, 1.3, 1.3, 1.3, 1.2, 1.2, 1.1),
 )
 DEFAULT_SPEC = replace(
-    FORMAT_1_SPEC, pose_grid=Grid((16, 32, 32), (2.0, 2.0, 2.0)), survey_grid=Grid((12, 64, 64), (2.6, 2.6, 1.4))
+    FORMAT_1_SPEC,
+    demons_sigmas=(2.5, 2.0, 1.6, 1.3, 1.3, 1.1, 1.1, 1.0, 1.0, 1.0, *[0.9] * 10),
+    pose_grid=Grid((16, 32, 32), (2.0, 2.0, 2.0)),
+    survey_grid=Grid((12, 64, 64), (2.6, 2.6, 1.4)),
 )
 """What `train` makes."""

@@ -71,6 +71,11 @@ class ChildProcess:
             raise failures[0]
         return replies[0]
 
+    def finish(self) -> None:
+        """Wait for all jobs without running the event loop, for when the scene or the application is closing."""
+        while self._process and self._process.jobs and self._process.waitForReply():
+            pass
+
     def stop(self, wait: bool = False) -> None:
         """Fail all jobs as cancelled and end the process."""
         if self._process:
@@ -104,6 +109,9 @@ class _Process:
             _alive.discard(self)
             message = _("Could not start PythonSlicer: {cause}. Reinstall Slicer.")
             self._fail(AtlasReplayError(message.format(cause=self._qt.errorString())))
+
+    def waitForReply(self) -> bool:
+        return self._qt.waitForReadyRead(6 * _PATIENCE_MS)
 
     def stop(self, wait: bool) -> None:
         if self not in _alive:

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.worker.messages import Message, ModelChoice
 from AtlasReplaySlicer.scene import volumes
+from AtlasReplaySlicer.scene.points import Marks
 from AtlasReplaySlicer.scene.results import SceneResult
 from AtlasReplaySlicer.scene.volumes import Node
 
@@ -23,6 +24,31 @@ def segmentRequest(volume: Node, model: ModelChoice, **options: Any) -> Message:
 
 def deformationRequest(result: SceneResult, model: ModelChoice) -> Message:
     return {"job": "deformation", "volume": volumes.readVolume(result.volume), "model": model, "record": result.record}
+
+
+def refitRequest(result: SceneResult, model: ModelChoice, marks: Marks, spread: bool) -> Message:
+    return {
+        "job": "refit",
+        "volume": volumes.readVolume(result.volume),
+        "model": model,
+        "record": result.record | marks,
+        "painted": result.segmentation() if result.edited() or "edits" in result.record else None,
+        "spread": spread,
+    }
+
+
+def decideRequest(folder: str, mask: str, word: str, corrected: SceneResult | None) -> Message:
+    volume, segmentation = (
+        (volumes.readVolume(corrected.volume), corrected.segmentation()) if corrected else (None, None)
+    )
+    return {
+        "job": "decide",
+        "folder": folder,
+        "mask": mask,
+        "word": word,
+        "volume": volume,
+        "segmentation": segmentation,
+    }
 
 
 def measureRequest(result: SceneResult, psa: float | None) -> Message:

@@ -68,12 +68,22 @@ class Row:
     """Measurements, the model and what identifies the study, by their column names."""
     reused: bool = False
     """An earlier run made it."""
+    automatic_mask: str = ""
+    """Where `mask` is a person's corrected copy of it."""
     failure: str = ""
     """Why this run could not redo it, so that the earlier result stands."""
 
     @property
     def has_failed(self) -> bool:
         return self.verdict == "failed" or bool(self.failure)
+
+    @property
+    def recorded_mask(self) -> str:
+        return self.automatic_mask or self.mask
+
+    @property
+    def slices_picture(self) -> str:
+        return self.picture.removesuffix(".jpg") + ".slices.jpg"
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Row":

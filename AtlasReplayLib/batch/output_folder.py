@@ -66,6 +66,9 @@ class Layout:
     def record(self, output: Path) -> Path:
         return self.folder / _RECORDS / f"{self.relative(output)}.json"
 
+    def decision(self, mask: Path) -> Path:
+        return self.folder / _RECORDS / "decisions" / f"{self.relative(mask)}.json"
+
     def relative(self, output: Path) -> str:
         return output.relative_to(self.folder).as_posix()
 

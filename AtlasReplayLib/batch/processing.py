@@ -18,12 +18,11 @@ from AtlasReplayLib.batch.output_folder import (
     require_unedited,
     write_recorded,
 )
-from AtlasReplayLib.batch.results import THUMBNAIL_PIXELS, is_edited, standing_row
+from AtlasReplayLib.batch.results import decision_on, is_edited, standing_row, write_pictures
 from AtlasReplayLib.batch.shared_model import ModelUnavailableError, SharedModel
 from AtlasReplayLib.errors import AtlasReplayError, in_words
 from AtlasReplayLib.export.outputs import encode, require_exportable
-from AtlasReplayLib.export.picture import encode_jpeg
-from AtlasReplayLib.files import explained_reading, require_writable, write_file
+from AtlasReplayLib.files import explained_reading, remove, require_writable
 from AtlasReplayLib.imaging.dicom.choice import choose_series
 from AtlasReplayLib.imaging.dicom.series import Series, SortedFiles
 from AtlasReplayLib.imaging.reading import open_scan
@@ -128,10 +127,12 @@ def _clear_of_other_scans(job: Job, inputs: dict[str, Any], layout: Layout) -> J
 
 
 def _finished_row(job: Job, source: Source, inputs: dict[str, Any], layout: Layout) -> Row | None:
-    """A person's mask stands, whatever the model and the options are now."""
+    """A person's mask or decision stands, whatever the model and the options are now."""
     mask, recorded = layout.mask(job), _recorded_inputs(job, layout)
     if recorded and is_edited(mask, layout):
         return standing_row(mask, layout, job.psa, open_scan(source, channel=job.options.channel))
+    if recorded and decision_on(mask, layout):
+        return standing_row(mask, layout, job.psa)
     is_complete = digest_of(mask) == record_of(mask, layout).digest and layout.picture(job).exists()
     return standing_row(mask, layout) if is_complete and recorded == inputs else None
 
@@ -152,13 +153,14 @@ def _segmented(job: Job, source: Source, inputs: dict[str, Any], layout: Layout,
         **_identity(source),
         "model": segmenter.fingerprint[:12],
         "outline": "automatic",
+        "decided_by": "model",
     }
     paths = (layout.relative(layout.mask(job)), layout.relative(layout.picture(job)))
     row = Row(job.label, result.verdict, result.reasons, result.notes, *paths, values)
-    picture = encode_jpeg(result.segmentation, scan, THUMBNAIL_PIXELS)
     mask = encode(result.segmentation, scan, job.options.ending)
-    write_recorded(layout.mask(job), mask, layout, {"inputs": inputs, "row": asdict(row)})
-    write_file(layout.picture(job), picture)
+    remove(layout.decision(layout.mask(job)))  # of a mask that someone deleted to have it redone
+    write_recorded(layout.mask(job), mask, layout, {"inputs": inputs, "row": asdict(row), "result": result.record()})
+    write_pictures(row, result.segmentation, scan, layout)
     return row
 
 

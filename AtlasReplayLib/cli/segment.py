@@ -26,6 +26,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("scan", type=Path, help="NIfTI, NRRD or MetaImage file, or a DICOM file, series or study")
     for add_options in (add_output_options, add_scan_options, add_report_options, add_model_options):
         add_options(parser)
+    hint = "a point in the gland (LPS, mm), where none or the wrong thing is found"
+    parser.add_argument("--inside", nargs=3, type=float, metavar=("L", "P", "S"), help=hint)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -68,4 +70,5 @@ def _segment(args: argparse.Namespace) -> "Result":
 
     from AtlasReplayLib.segmentation.model import Model
 
-    return Model(contents, device=args.device).segment(scan, coil=args.coil, prototype=args.prototype, zones=args.zones)
+    options = {name: getattr(args, name) for name in ("coil", "prototype", "zones", "inside")}
+    return Model(contents, device=args.device).segment(scan, **options)

@@ -66,8 +66,8 @@ class Geometry:
         """Turn rows of (i, j, k), whole or not, into rows of patient coordinates."""
         return (indices * self.spacing_mm) @ self.axes.T + self.origin_mm
 
-    def to_indices(self, points_mm: np.ndarray) -> np.ndarray:
-        return (points_mm - self.origin_mm) @ self.axes / self.spacing_mm
+    def to_indices(self, points_mm: np.ndarray | list[float]) -> np.ndarray:
+        return np.subtract(points_mm, self.origin_mm) @ self.axes / self.spacing_mm
 
     def matches(self, other: "Geometry") -> bool:
         if (self.twin and self.twin.matches(other)) or (other.twin and self.matches(other.twin)):

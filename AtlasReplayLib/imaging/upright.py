@@ -24,6 +24,9 @@ class ScanAxes:
     def to_patient(self, points_mm: np.ndarray) -> np.ndarray:
         return self.centre_lps_mm + points_mm @ self.axes_lps.T
 
+    def to_own(self, points_lps_mm: np.ndarray) -> np.ndarray:
+        return (points_lps_mm - self.centre_lps_mm) @ self.axes_lps
+
     def box_image(self, voxels: np.ndarray, centre_mm: np.ndarray, extent_mm: np.ndarray) -> sitk.Image:
         """Return (z, y, x) values, or vectors, over a box along these axes as an image in patient space."""
         size = voxels.shape[2::-1]

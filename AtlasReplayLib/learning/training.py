@@ -28,6 +28,8 @@ from AtlasReplayLib.spec import DEFAULT_SPEC, Grid, ModelSpec
 
 # Fine-tuning will replay the prototypes, so the networks meet them as scans from the start.
 _PROTOTYPE_SHARE = 0.03
+# At a site that it has not seen, the network is less sure of the gland, and so draws it too small.
+_GLAND_LOGIT_OFFSET = 0.4
 
 
 def train(
@@ -74,6 +76,7 @@ def train(
         untrained = Networks(spec)
     job = [[site.digest for site in sites], list(prototypes), prototype_scans, public_data]
     networks = run.trained(untrained, objective, job)
+    networks.widen_gland(_GLAND_LOGIT_OFFSET)
     contents = run.calibrated(networks, prototypes, [case for site in sites for case in site.cases])
     scans = {name: len(site.cases) for name, site in zip(prototypes, sites, strict=True)}
     report = TrainingReport(scans=scans, public_data=public_data, steps=steps, seed=seed, notes=list(run.runner.notes))

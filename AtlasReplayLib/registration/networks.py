@@ -106,6 +106,9 @@ class Networks(nn.Module):
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
+    def widen_gland(self, logit_offset: float) -> None:
+        self.get_parameter("tissue.3.head.bias").data[0] += logit_offset
+
     def for_inference(self) -> "Networks":
         """Fold each norm into its convolution, in place. The networks cannot be trained afterwards."""
         self.eval().requires_grad_(False)

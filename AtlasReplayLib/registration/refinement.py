@@ -1,6 +1,8 @@
 """Tightening the network's field around the gland's edge, and making sure that it does not fold."""
 
+from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,8 +11,7 @@ from torch.nn import functional
 from AtlasReplayLib.registration.fields import composed, pinned_at_border, smallest_jacobians, warped
 from AtlasReplayLib.registration.sampling import blurred
 
-_UPDATE_SIGMAS = (2.5, 2.0, 2.0, 1.6, 1.6, 1.3, 1.3, 1.3, 1.3, 1.2, 1.2, 1.1)  # in-plane voxels, coarse to fine
-_SMALLEST_JACOBIAN = 0.02
+_CROP_MARGINS = (3, 4, 4)
 
 
 def sharpened(probabilities: Tensor) -> Tensor:
@@ -18,9 +19,22 @@ def sharpened(probabilities: Tensor) -> Tensor:
     return torch.sigmoid(8 * (probabilities - 0.5))
 
 
-def refined(field: Tensor, moving: Tensor, fixed: Tensor, weights: Tensor) -> Tensor:
-    """Return the field after a few demons steps that pull the `moving` labels onto the `fixed` ones."""
-    for sigma in _UPDATE_SIGMAS:
+def refined(
+    field: Tensor, moving: Tensor, fixed: Tensor, weights: Tensor, wanted: Tensor, sigmas: Sequence[float]
+) -> Tensor:
+    """Return the field after demons steps that pull the `moving` labels onto the `fixed` ones.
+
+    Only the box around the (z, y, x) booleans `wanted` is computed, and it must hold all that moves.
+    """
+    if not len(indices := wanted.nonzero()):
+        return field
+    margins, whole = indices.new_tensor(_CROP_MARGINS), field.clone()
+    crop: tuple[Any, ...] = (
+        ...,
+        *map(slice, (indices.amin(0) - margins).clamp(min=0).tolist(), (indices.amax(0) + margins + 1).tolist()),
+    )
+    field, moving, fixed, weights = (each[crop].contiguous() for each in (field, moving, fixed, weights))
+    for sigma in sigmas:
         moved = sharpened(warped(moving, field))
         error = (fixed - moved) * weights
         slopes = torch.stack(torch.gradient((moved + fixed) / 2, dim=(2, 3, 4)), dim=1)
@@ -28,16 +42,17 @@ def refined(field: Tensor, moving: Tensor, fixed: Tensor, weights: Tensor) -> Te
         stiffness = (slopes.square().sum(1) * weights + 0.25 * error.square()).sum(1, keepdim=True)
         smooth = blurred(torch.cat([pull, stiffness], dim=1), (0.6 * sigma, sigma, sigma))
         field = composed(field, smooth[:, :3] / (smooth[:, 3:] + 0.01))
-    return pinned_at_border(field)
+    whole[crop] += pinned_at_border(field - whole[crop])
+    return whole
 
 
-def fold_free(field: Tensor) -> Tensor:
+def fold_free(field: Tensor, least_jacobian: float = 0.02) -> Tensor:
     """Return the field, relaxed only around the cells that come near to folding."""
     for attempt in count():
         jacobians = smallest_jacobians(field)
-        if jacobians.min() >= _SMALLEST_JACOBIAN:
+        if jacobians.min() >= least_jacobian:
             break
-        tight = functional.pad((jacobians < 2 * _SMALLEST_JACOBIAN).float(), (1,) * 6)[None]
+        tight = functional.pad((jacobians < 2 * least_jacobian).float(), (1,) * 6)[None]
         reach = 0.6 + 0.15 * attempt
         around = (blurred(functional.max_pool3d(tight, 2, 1), (reach,) * 3) * (2 + attempt)).clamp(max=1)
         # This ends, because a stubborn field is also shrunk towards the identity.

@@ -5,7 +5,7 @@ Points and lengths are (x, y, z) in millimetres of a scan's frame. Tensor shapes
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import torch
 from torch import Tensor
@@ -110,6 +110,7 @@ def blurred(batch: Tensor, sigmas: tuple[float, float, float]) -> Tensor:
     return (along_z @ in_plane.flatten(-2)).view(batch.shape)
 
 
+@lru_cache(maxsize=256)
 def _gaussian_matrix(count: int, sigma: float, device: torch.device) -> Tensor:
     index = torch.arange(count, device=device)
     distances = (index[:, None] - index) / max(sigma, 1e-3)

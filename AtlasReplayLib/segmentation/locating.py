@@ -20,6 +20,7 @@ _BLACK_SHARE = 0.03  # of the intensity in the middle of the box
 _MIDDLE = ((-0.317, 0.317), (-0.317, 0.317), (-0.257, 0.257))  # in diameters
 _PADDING_SHARES = (0.25, 0.005, 0.005)  # of that too, for (z, y, x). In plane, a coil's falloff is nearly as dark.
 _FIRST_LOOK_SCALE = 1.12
+_HINTED_DIAMETERS_MM = (38.0, 52.0, 72.0)
 _MOST_CANDIDATES = 6
 _LOCATOR_STRIDE = (4, 16, 16)
 
@@ -74,6 +75,18 @@ def find_gland(networks: Networks, scan: Volume, rough_box: Box | None) -> Tissu
     first = estimate_tissue(networks, scan, Box(rough_box.centre_mm, _FIRST_LOOK_SCALE * rough_box.diameter_mm))
     box = first.gland_box()
     return estimate_tissue(networks, scan, box).averaged_with(first) if box else None
+
+
+def box_around_hint(networks: Networks, scan: Volume, point_mm: Tensor) -> Box | None:
+    """Look at several sizes around a point, and return the gland that the tissue network is surest to hold it."""
+    point_mm = point_mm.to(scan.voxels.device)
+    looks = [estimate_tissue(networks, scan, Box(point_mm, diameter_mm)) for diameter_mm in _HINTED_DIAMETERS_MM]
+
+    def merit(look: TissueEstimate) -> float:
+        at_point = look.box.volume(look.gland[None], look.grid).sample(point_mm.view(1, 1, 1, 3))[0]
+        return float(at_point + look.gland.square().sum() / look.gland.sum().clamp(min=1))
+
+    return max(looks, key=merit).gland_box()
 
 
 def estimate_tissue(networks: Networks, scan: Volume, box: Box) -> TissueEstimate:

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.registration import losses
-from AtlasReplayLib.registration.fields import regridded, warped
+from AtlasReplayLib.registration.fields import pinned_at_border, regridded, warped
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.pose import turned
 from AtlasReplayLib.registration.refinement import fold_free, refined, sharpened
-from AtlasReplayLib.registration.registrar import BRIGHTNESS, CONTRAST, LABELS, prototype_view, register
-from AtlasReplayLib.registration.sampling import Box, Volume, offsets_of, pooled
+from AtlasReplayLib.registration.registrar import BRIGHTNESS, CONTRAST, GLAND, LABELS, prototype_view, register
+from AtlasReplayLib.registration.sampling import Box, Volume, blurred, offsets_of, pooled
 from AtlasReplayLib.segmentation.locating import TissueEstimate
 from AtlasReplayLib.spec import Grid, ModelSpec
 
@@ -23,16 +23,17 @@ _BALLOON_VARIANCE = 0.5  # of the balloon's channel in the NCC; the image's is 1
 
 @dataclass(frozen=True)
 class Fit:
-    """A prototype in the gland's pose, and the fold-free field on the label grid that bends it onto the gland."""
+    """A prototype in the gland's pose, and the fold-free field on `grid` that bends it onto the gland."""
 
     prototype: Prototype
     pose: Tensor
+    grid: Grid
     field: Tensor
     gland: Tensor
     """The prototype's, under both."""
 
     def cpu(self) -> "Fit":
-        return Fit(self.prototype, self.pose.cpu(), self.field.cpu(), self.gland.cpu())
+        return Fit(self.prototype, self.pose.cpu(), self.grid, self.field.cpu(), self.gland.cpu())
 
 
 def prototype_volume(prototype: Prototype) -> Volume:
@@ -62,19 +63,26 @@ def with_balloon(image_nccs: Tensor, coils: Sequence[str], balloon: float) -> Te
     return (image_nccs + _BALLOON_VARIANCE * seen * expected) / variances**0.5
 
 
-def fit_closely(estimate: TissueEstimate, prototype: Prototype, pose: Tensor, field: Tensor) -> Fit:
+def fit_closely(estimate: TissueEstimate, prototype: Prototype, pose: Tensor, field: Tensor, spec: ModelSpec) -> Fit:
     """Refine one prototype's field. Zones are fitted whether or not they are wanted, so the gland is the same."""
-    gland, peripheral = estimate.view[:, LABELS].split(1, dim=1)
-    moving = posed_labels(prototype, pose, estimate.grid)
+    gland, labels = estimate.view[:, GLAND], posed_labels(prototype, pose, estimate.grid)
     # Zones are told apart by the peripheral share, so that is what is fitted. It means something only in the gland.
-    fixed = sharpened(torch.cat([gland, peripheral / (gland + 1e-4)], dim=1))
+    fixed = sharpened(torch.cat([gland, _peripheral_share(estimate.view[:, LABELS])], dim=1))
+    moving = torch.cat([labels[:, :1], _peripheral_share(labels + 0.1 * blurred(labels, (1.5, 2.0, 2.0)))], dim=1)
     weights = estimate.inside * torch.cat([torch.ones_like(gland), _ZONE_WEIGHT * gland], dim=1)
     known = slice(0, 1 + prototype.has_zones)
-    field = fold_free(refined(regridded(field, estimate.grid), moving[:, known], fixed[:, known], weights[:, known]))
-    return Fit(prototype, pose, field, warped(moving[:, :1], field))
+    glands = torch.maximum(gland, moving[:, :1])[0, 0] > 0.4
+    fitted = moving[:, known], fixed[:, known], weights[:, known]
+    field = refined(regridded(field, estimate.grid), *fitted, glands, spec.demons_sigmas)
+    field = fold_free(pinned_at_border(field))
+    return Fit(prototype, pose, estimate.grid, field, warped(moving[:, :1], field))
 
 
 def posed_labels(prototype: Prototype, pose: Tensor, grid: Grid) -> Tensor:
-    """Return the prototype's gland and peripheral share as they lie in a scan of this pose."""
-    labels = Volume.centred(torch.from_numpy(prototype.gland_and_share).to(pose.device), prototype.grid.span)
+    """Return the prototype's gland and peripheral zone as they lie in a scan of this pose."""
+    labels = Volume.centred(torch.from_numpy(prototype.channels[1:]).to(pose.device), prototype.grid.span)
     return labels.sample(offsets_of(grid, pose.device) @ pose)[0][None]
+
+
+def _peripheral_share(labels: Tensor) -> Tensor:
+    return labels[:, 1:] / (labels[:, :1] + 1e-4)

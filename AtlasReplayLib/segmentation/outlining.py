@@ -21,7 +21,7 @@ _TRUSTED_SOFT_DICE = 0.94
 
 def warp_of(fit: Fit, estimate: TissueEstimate, axes: ScanAxes) -> Warp:
     box = estimate.box
-    place = (box.centre_mm.double().numpy(), box.extent_mm(estimate.grid).double().numpy())
+    place = (box.centre_mm.double().numpy(), box.extent_mm(fit.grid).double().numpy())
     return Warp(
         fit.field[0].numpy(), axes, *place, fit.prototype.diameter_mm / box.diameter_mm, fit.pose.double().numpy()
     )
@@ -32,8 +32,8 @@ def outlined(
 ) -> Segmentation:
     """Only the cuboid around the gland is resampled, so a wide field of view costs nothing."""
     prototype, transform = fit.prototype, warp.transform()
-    gland_mm = estimate.box.points_mm(estimate.grid)[fit.gland[0, 0] > 0.2].numpy()
-    margin_mm = 2 * warp.extent_mm / estimate.grid.shape[::-1]
+    gland_mm = estimate.box.points_mm(fit.grid)[fit.gland[0, 0] > 0.2].numpy()
+    margin_mm = 2 * warp.extent_mm / fit.grid.shape[::-1]
     bounds_mm = corners(gland_mm.min(axis=0) - margin_mm, gland_mm.max(axis=0) + margin_mm)
     start, box = scan.box_around(warp.axes.to_patient(bounds_mm))
     gland = box.sample(prototype.mask, transform) >= 0.5
@@ -45,7 +45,9 @@ def outlined(
         peripheral = _peripheral_zone(box, gland, share, transform)
         parts = {PERIPHERAL: peripheral, TRANSITION: gland & ~peripheral}
     segments = tuple(Segment.cropped(structure, inside, start, author) for structure, inside in parts.items())
-    likely = box.sample(warp.image(estimate.gland.numpy()))
+    likely = box.sample(
+        warp.axes.box_image(estimate.gland.numpy(), warp.centre_mm, estimate.box.extent_mm(estimate.grid).numpy())
+    )
     by_slice = (np.moveaxis(each, 2 - box.slice_axis, 0) for each in (gland, likely))
     return Segmentation(scan, segments, doubtful_slices=tuple((start[box.slice_axis] + _doubtful(*by_slice)).tolist()))
 

@@ -1,22 +1,33 @@
 """What segmenting one scan gives."""
 
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
 from AtlasReplayLib.export.label_maps import label_map
 from AtlasReplayLib.export.outputs import write_result
+from AtlasReplayLib.imaging.points import as_points
 from AtlasReplayLib.imaging.scan import Scan
-from AtlasReplayLib.masks.segments import Segmentation
+from AtlasReplayLib.masks.segments import Author, Segmentation
 from AtlasReplayLib.segmentation.measurements import Measurements, measure
 from AtlasReplayLib.segmentation.warping import Warp
 
 if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.locating import TissueEstimate
     from AtlasReplayLib.segmentation.matching import Fit
+
+
+# Saved scenes hold these, so the list may only grow.
+_RECORDED = (
+    "verdict", "reasons", "prototype", "coil", "selection", "scores", "zones", "device", "notes", "seconds",
+    "doubtful_slices",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +39,7 @@ class Result:
     estimate: "TissueEstimate" = field(repr=False)
     """The tissue network's view of the gland, to which the prototype was fitted."""
     fit: "Fit" = field(repr=False)
-    """The prototype, its pose and its field, on the grid of `estimate`."""
+    """The prototype, its pose and its field, around the box of `estimate`."""
     warp: Warp = field(repr=False)
     """Where that lies in the patient."""
     selection: Literal["automatic", "coil", "dicom", "prototype"]
@@ -41,6 +52,11 @@ class Result:
     notes: tuple[str, ...]
     """Things worth saying that cast no doubt on the mask, such as why CUDA was not used."""
     seconds: float
+    automatic_fit: "Fit" = field(repr=False)
+    """The fit before any correction."""
+    points: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
+    """All that `refine` was given so far, as is `ends`."""
+    ends: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
 
     @property
     def prototype(self) -> str:
@@ -82,6 +98,33 @@ class Result:
     def inverse_transform(self) -> sitk.Transform:
         """From prototype points to scan points."""
         return self.warp.inverse()
+
+    def refine(self, points: ArrayLike = (), *, ends: ArrayLike = ()) -> "Result":
+        """Return a result whose outline passes through the points, and through those of earlier calls.
+
+        Args:
+            points: On the gland's true border (LPS, mm). One that is far from the gland raises AtlasReplayError.
+            ends: A point on the gland's top slice, or its bottom one, or one for each. It replaces an earlier one.
+        """
+        from AtlasReplayLib.segmentation.correcting import refitted
+        from AtlasReplayLib.segmentation.outlining import outlined, warp_of
+
+        started, grid = time.perf_counter(), self.scan.geometry
+        points, ends = np.vstack([self.points, as_points(points)]), np.vstack([self.ends, as_points(ends)])
+        fit = refitted(self.automatic_fit, self.estimate, self.warp.axes, grid, points, ends)
+        warp = warp_of(fit, self.estimate, self.warp.axes)
+        author: Author = "automatic" if fit is self.automatic_fit else "corrected"
+        segments = outlined(fit, self.estimate, warp, grid, zones=self.zones, author=author).segments
+        changes: dict[str, Any] = {
+            "segmentation": replace(self.segmentation, segments=segments),
+            "fit": fit,
+            "warp": warp,
+        }
+        return replace(self, **changes, points=points, ends=ends, seconds=time.perf_counter() - started)
+
+    def record(self) -> dict[str, Any]:
+        """Return the facts that scenes and batch folders keep of a result, as plain values."""
+        return {name: getattr(self, name) for name in _RECORDED} | {"model": self.segmentation.model}
 
     def measure(self, *, psa: float | None = None) -> Measurements:
         """Measure the gland and its zones.

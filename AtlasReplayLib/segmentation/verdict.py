@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from AtlasReplayLib.errors import AtlasReplayError
@@ -16,11 +17,13 @@ from AtlasReplayLib.segmentation.slice_order import largest_break
 NO_GLAND = "No prostate was found in this image. Use an axial T2 scan that covers the whole gland."
 PLAUSIBLE_VOLUME_ML = (8.0, 400.0)
 THICKEST_MM = (1.7, 1.7, 6.0)
-PLAUSIBLE_PROPORTIONS = (0.6, 1.7)
+PLAUSIBLE_PROPORTIONS = (0.55, 1.8)  # true masks run from 0.60 to 1.68, and a halved slice spacing halves it
 LARGEST_BREAK = 0.1
-LARGEST_LOG_STRETCH = (0.3, 0.4)
+LARGEST_LOG_STRETCH = (0.25, 0.4)
+LARGEST_LOG_STRETCH_AT_1_MM = (0.12, 0.25)  # the spacing that a tool writes when it has lost the true one
 
 _BESIDE_AND_BEFORE = ((-0.79, 0.79), (-0.71, 0.16), (-0.19, 0.19))  # in diameters; the rectum may hold air
+_HINTED = "The gland was sought around a point that a person gave, and not found automatically."
 _SUSPICIONS = {
     "no gland": "The outlined region does not look like a prostate in its usual surroundings.",
     "front and back swapped": "Front and back seem to be swapped. Check the orientation in the file's header.",
@@ -82,9 +85,9 @@ def signals_of(
     )
 
 
-def reasons_for_review(signals: Signals, thresholds: Mapping[str, float]) -> list[str]:
+def reasons_for_review(signals: Signals, thresholds: Mapping[str, float], is_hinted: bool = False) -> list[str]:
     """Return what a person should check. Raise where there is no gland worth showing."""
-    if signals.usable < thresholds["usable"] / 4 and signals.suspicion == "no gland":
+    if signals.usable < thresholds["usable"] / 4 and signals.suspicion == "no gland" and not is_hinted:
         raise AtlasReplayError(NO_GLAND)
     sentences = {
         "usable": _SUSPICIONS.get(signals.suspicion, _SUSPICIONS["no gland"]),
@@ -94,7 +97,8 @@ def reasons_for_review(signals: Signals, thresholds: Mapping[str, float]) -> lis
         "coverage": "The gland seems cut off by the edge of the scan, so its volume may be too small.",
         "clarity": "The image seems spoilt by motion, or is not a T2 scan.",
     }
-    return [sentence for name, sentence in sentences.items() if getattr(signals, name) < thresholds.get(name, 0)]
+    failed = [sentence for name, sentence in sentences.items() if getattr(signals, name) < thresholds.get(name, 0)]
+    return [_HINTED] * is_hinted + failed
 
 
 def geometric_doubts(signals: Signals, spacing_mm: list[float], volume_ml: float) -> list[str]:
@@ -102,7 +106,8 @@ def geometric_doubts(signals: Signals, spacing_mm: list[float], volume_ml: float
     doubts = []
     if signals.slice_break > LARGEST_BREAK:
         doubts.append("The slices seem out of order, as when they are sorted by file name. Convert the scan again.")
-    if any(abs(stretch) > most for stretch, most in zip(signals.log_stretch, LARGEST_LOG_STRETCH, strict=True)):
+    limits = np.where(np.isclose(spacing_mm[1:], 1, atol=1e-3), LARGEST_LOG_STRETCH_AT_1_MM, LARGEST_LOG_STRETCH)
+    if (np.abs(signals.log_stretch) > limits).any():
         doubts.append("The pelvis does not look the size that the header gives it. Check the scan's voxel size.")
     elif not PLAUSIBLE_PROPORTIONS[0] <= signals.proportions <= PLAUSIBLE_PROPORTIONS[1]:
         shape = "flat" if signals.proportions < 1 else "tall"

@@ -1,6 +1,7 @@
 """What the worker can be asked to do. Each job takes a progress function, then the request's fields."""
 
 import io
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -12,6 +13,8 @@ import SimpleITK as sitk
 
 import AtlasReplayLib as library
 from AtlasReplayLib.atlas.prototype import Prototype
+from AtlasReplayLib.batch import review
+from AtlasReplayLib.batch.job import Row
 from AtlasReplayLib.batch.output_folder import Layout
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.errors import AtlasReplayError
@@ -19,8 +22,10 @@ from AtlasReplayLib.export.endings import DICOM_ENDINGS, TRANSFORM_ENDINGS, outp
 from AtlasReplayLib.export.picture import draw_picture
 from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of
 from AtlasReplayLib.imaging.geometry import LPS_TO_RAS
+from AtlasReplayLib.imaging.points import as_points
 from AtlasReplayLib.learning.cohort.adding import add_case
 from AtlasReplayLib.learning.history import history_line
+from AtlasReplayLib.masks.hand_edits import HandEdits
 from AtlasReplayLib.masks.mask_files import segmentation_of
 from AtlasReplayLib.masks.segments import Segmentation
 from AtlasReplayLib.names import SHIPPED_MODEL
@@ -32,25 +37,12 @@ from AtlasReplayLib.worker.volumes import read_volume, to_dicom_scan, to_scan, t
 if TYPE_CHECKING:
     from AtlasReplayLib import Model, Result
 
-# Saved scenes hold these, so the list may only grow.
-_RECORDED = (
-    "verdict",
-    "reasons",
-    "prototype",
-    "coil",
-    "selection",
-    "scores",
-    "zones",
-    "device",
-    "notes",
-    "seconds",
-    "doubtful_slices",
-)
 _FIELD_SPACING_MM = 1.5
 _MOST_FIELD_POINTS = 128
 _THUMBNAIL_BOX = (24, 24, 136, 136)  # the axial panel of 160 pixels, inside its captions
 
 JOBS: dict[str, Callable[..., Any]] = {}
+_last_result: "dict[object, Result]" = {}
 
 
 def job(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,14 +90,44 @@ def segment(progress: Progress, volume: SceneVolume, model: ModelChoice, options
     loaded = _loaded(model)
     progress("Registering the prototypes", 1, 2)
     result = loaded.segment(to_scan(volume), **options)
-    record = {name: getattr(result, name) for name in _RECORDED} | {"model": loaded.fingerprint}
+    record = result.record() | {"inside": options.get("inside")}
+    _remember(_key(volume, record), result)
     return {"segmentation": result.segmentation, "record": record}
+
+
+@job
+def prepare_refit(progress: Progress, volume: SceneVolume, model: ModelChoice, record: Message) -> None:
+    _repeated(volume, model, record)
+
+
+@job
+def refit(
+    progress: Progress,
+    volume: SceneVolume,
+    model: ModelChoice,
+    record: Message,
+    painted: Segmentation | None,
+    spread: bool,
+) -> Message:
+    """Fit the record's points anew. `painted` is the outline in the scene, unless that is still the automatic one.
+
+    With `spread`, points are added along what was painted.
+    """
+    automatic, points = _repeated(volume, model, record), as_points(record["points"])
+    edits = HandEdits.from_text(record["edits"]) if "edits" in record else HandEdits.none_in(automatic.segmentation)
+    edits = edits.noticing(painted) if painted else edits
+    added = edits.border_points(automatic.segmentation, points) if spread else points[:0]
+    if spread and not len(added):
+        raise AtlasReplayError("There is no new border to spread. Correct a slice in Segment Editor first.")
+    fitted = automatic.refine(np.vstack([points, added]), ends=record["ends"])
+    segmentation, edits = edits.laid_over(fitted.segmentation)
+    return {"segmentation": segmentation, "edits": edits.as_text(), "added": added.tolist()}
 
 
 @job
 def deformation(progress: Progress, volume: SceneVolume, model: ModelChoice, record: Message) -> Message:
     """Return the prototype's image, and displacements in RAS mm from scan points to its points."""
-    result, grid = _repeated(volume, model, record), volume.geometry
+    result, grid = _corrected(volume, model, record), volume.geometry
     extent_mm = np.subtract(grid.size, 1) * grid.spacing_mm
     size = np.ceil(extent_mm / _FIELD_SPACING_MM + 1).clip(2, _MOST_FIELD_POINTS).astype(int)
     place = (size.tolist(), grid.origin_mm, (extent_mm / (size - 1)).tolist(), grid.direction)
@@ -127,7 +149,7 @@ def export(
     """The user has agreed to replace `path`. Return the files written."""
     ending = output_ending(Path(path))
     if ending in TRANSFORM_ENDINGS:
-        return list(map(str, _repeated(volume, model, record).save(path, overwrite=True)))
+        return list(map(str, _corrected(volume, model, record).save(path, overwrite=True)))
     scan = to_dicom_scan(volume) if ending in DICOM_ENDINGS else to_scan(volume)
     return list(map(str, library.write_segmentation(segmentation.on_grid(scan.geometry), scan, path, overwrite=True)))
 
@@ -137,6 +159,28 @@ def batch(progress: Progress, source: str, folder: str, model: ModelChoice, opti
     rows = library.run_batch(source, folder, model=model.path, device=model.device, progress=progress, **options)
     layout, counts = Layout(Path(folder)), rows.counts() | {"reused": sum(row.reused for row in rows)}
     return {**counts, "remarks": rows.remarks(), "table": str(layout.table), "page": str(layout.page)}
+
+
+@job
+def worklist(progress: Progress, folder: str) -> list[Message]:
+    return list(map(vars, review.worklist(Layout(Path(folder)))))
+
+
+@job
+def open_case(progress: Progress, folder: str, row: Message) -> Message:
+    case, layout = Row.from_json(row), Layout(Path(folder))
+    volume = read_volume(review.source_of(case, layout))
+    segmentation, record = review.result_of(case, layout, to_scan(volume))
+    return {"volume": volume, "segmentation": segmentation, "record": record}
+
+
+@job
+def decide(
+    progress: Progress, folder: str, mask: str, word: Any, volume: SceneVolume | None, segmentation: Segmentation | None
+) -> Message:
+    scan = to_scan(volume) if volume else None
+    correction = (segmentation.on_grid(scan.geometry), scan) if scan and segmentation else None
+    return vars(review.decide(Layout(Path(folder)), mask, word, correction))
 
 
 @job
@@ -171,9 +215,26 @@ def _load(path: Path, device: str, modified_ns: int | None) -> "Model":
 
 def _repeated(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
     """Compute a recorded result again, which spares every scene from holding a transform that few want."""
-    if _loaded(model).fingerprint != record["model"]:
-        raise AtlasReplayError("This result was made with another model. Segment again to get its deformation.")
-    return _loaded(model).segment(to_scan(volume), prototype=record["prototype"])
+    if (key := _key(volume, record)) not in _last_result:
+        if _loaded(model).fingerprint != record["model"]:
+            raise AtlasReplayError("This result was made with another model. Choose that model, or segment again.")
+        options = {name: record.get(name) for name in ("prototype", "zones", "inside")}
+        _remember(key, _loaded(model).segment(to_scan(volume), **options))  # type: ignore[arg-type]
+    return _last_result[key]
+
+
+def _corrected(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
+    return _repeated(volume, model, record).refine(record.get("points", ()), ends=record.get("ends", ()))
+
+
+def _key(volume: SceneVolume, record: Message) -> object:
+    choices = repr([record.get(name) for name in ("model", "prototype", "zones", "inside")])
+    return zlib.crc32(volume.voxels.data), volume.geometry, choices, volume.storage_file, repr(volume.source)
+
+
+def _remember(key: object, result: "Result") -> None:
+    _last_result.clear()
+    _last_result[key] = result
 
 
 def _thumbnail(prototype: Prototype) -> np.ndarray:

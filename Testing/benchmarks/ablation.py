@@ -18,7 +18,7 @@ WITHOUT = {
     "Nothing": nullcontext(),
     "The pose": patch("AtlasReplayLib.segmentation.model.estimate_pose", lambda *_: torch.eye(3)),
     "VoxelMorph's field": patch("AtlasReplayLib.registration.registrar.integrated", torch.zeros_like),
-    "The demons steps": patch("AtlasReplayLib.registration.refinement._UPDATE_SIGMAS", ()),
+    "The demons steps": patch("AtlasReplayLib.segmentation.matching.refined", lambda field, *_: field),
 }
 
 

@@ -36,7 +36,7 @@ def a_host(_running_host):
     for leftovers in (host.errors, dialogs.answers, dialogs.shown, dialogs.starts):
         leftovers.clear()
     # Closing the scene would end the worker.
-    for class_name in ("Segmentation", "Table", "Volume", "Transform"):
+    for class_name in ("Segmentation", "MarkupsFiducial", "Table", "Volume", "Transform"):
         for node in nodes(class_name):
             slicer.mrmlScene.RemoveNode(node)
     host.select_module("AtlasReplay")

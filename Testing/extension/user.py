@@ -71,6 +71,17 @@ class User:
         self.host.wait_until(lambda: [row for row in range(box.count) if text in box.itemText(row)])
         box.currentIndex = next(row for row in range(box.count) if text in box.itemText(row))
 
+    def press(self, key):
+        self.host.press_key(self.ui.segmentButton, key)
+
+    def click_in_view(self, lps_mm):
+        """Place a point, as the markups' displayable manager does for a click."""
+        assert nodes("Interaction")[0].GetCurrentInteractionMode() == slicer.vtkMRMLInteractionNode.Place
+        node = slicer.mrmlScene.GetNodeByID(nodes("Selection")[0].GetActivePlaceNodeID())
+        node.AddControlPointWorld(*np.multiply(lps_mm, (-1, -1, 1)))
+        self.finish()
+        return node
+
     def segment(self):
         self.click("segmentButton")
         return self.finish()
@@ -84,7 +95,9 @@ class User:
     def finish(self):
         """Wait until the panel is at rest, and return the segmentation node that it shows."""
         self.host.application.processEvents()
-        self.host.wait_until(lambda: not (self.ui.cancelButton.visible or self._measuring() or dialogs.answers))
+        for _ in range(2):  # a job may start from a timer that the last one set
+            self.host.wait_until(lambda: not (self.ui.cancelButton.visible or self._working() or dialogs.answers))
+            self.host.application.processEvents()
         result = self.logic.resultOf(self.ui.volumeSelector.currentNode())
         return result and result.node
 
@@ -92,8 +105,12 @@ class User:
         self.finish()
         return float(self.ui.volumeLabel.text.split()[0])
 
-    def _measuring(self):
-        return self.ui.resultSection.visible and self.ui.volumeLabel.text == "..."
+    def _working(self):
+        panel, is_measuring = (
+            self.host.widget.panel,
+            self.ui.resultSection.visible and self.ui.volumeLabel.text == "...",
+        )
+        return is_measuring or panel.correcting.busy or panel.worklist.child.busy
 
 
 def load_outside(image, name):

@@ -152,6 +152,11 @@ class Host:
     def mouse_click(self, widget, point):
         QtTest.QTest.mouseClick(pythonqt.unwrap(widget), QtCore.Qt.LeftButton, pos=pythonqt.unwrap(point))
 
+    def press_key(self, widget, name):
+        self.frame.activateWindow()
+        self.application.processEvents()
+        QtTest.QTest.keyClick(pythonqt.unwrap(widget), getattr(QtCore.Qt, f"Key_{name}"))
+
     def type_text(self, widget, text):
         """Replace the text of a line edit, or of the one inside the widget, key by key."""
         edit = pythonqt.unwrap(widget).findChild(QtWidgets.QLineEdit) or pythonqt.unwrap(widget)

@@ -13,6 +13,7 @@ _LOGICS = {
     "SubjectHierarchy": slicer.vtkSlicerSubjectHierarchyModuleLogic,
     "Transforms": slicer.vtkSlicerTransformLogic,
     "Tables": slicer.vtkSlicerTablesLogic,
+    "Markups": slicer.vtkSlicerMarkupsLogic,
     "Cameras": slicer.vtkSlicerCamerasModuleLogic,
 }
 

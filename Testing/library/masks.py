@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.spatial import KDTree
 
 from AtlasReplayLib import Segment, Segmentation
 from AtlasReplayLib.atlas.synthetic import synthetic_scan
@@ -54,3 +55,16 @@ def write_cohort(folder, prototype, count, split="Tr"):
         json.dumps({"labels": {"background": 0, "prostate": 1}, "coil": prototype.coil})
     )
     return folder
+
+
+def outline_mm(mask):
+    """The points halfway between each voxel of a mask and its neighbours outside it."""
+    inside = np.pad(sitk.GetArrayFromImage(mask) > 0, 1)
+    faces = [np.argwhere(np.diff(inside, axis=axis)) - 1 + np.eye(3)[axis] / 2 for axis in range(3)]
+    return Geometry.of(mask).to_patient(np.vstack(faces)[:, ::-1])
+
+
+def worst_border_point(mask, truth):
+    """Where a simulated user clicks: on the true outline, as far from the mask's as can be."""
+    border_mm = outline_mm(truth)
+    return border_mm[KDTree(outline_mm(mask)).query(border_mm)[0].argmax()]

@@ -4,6 +4,7 @@ import csv
 import shutil
 
 import pytest
+import SimpleITK as sitk
 
 from AtlasReplayLib import Model, evaluate, measure, read_segmentation, run_batch
 from AtlasReplayLib.segmentation.model_file import read_model, write_model
@@ -22,17 +23,21 @@ def test_a_copy_of_that_model_is_the_same_file(released, tmp_path):
     assert (tmp_path / "copy").read_bytes() == (released / "finetuned.safetensors").read_bytes()
 
 
-def test_a_batch_resumes_and_its_mask_is_measured(released, tmp_path):
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_a_batch_goes_on_with_this_release_and_keeps_a_corrected_mask(released, tmp_path, is_corrected):
     for name in ("scans", "batch"):
         shutil.copytree(released / name, tmp_path / name, copy_function=shutil.copyfile)
         for folder in (tmp_path / name, *(tmp_path / name).rglob("*")):
             folder.chmod(0o755)
-    mask = read_segmentation(tmp_path / "batch" / "masks" / "synthetic-scan.nii.gz")
-    assert measure(mask).volume_ml == pytest.approx(62.4, abs=0.05)
+    mask = tmp_path / "batch" / "masks" / "synthetic-scan.nii.gz"
+    assert measure(read_segmentation(mask)).volume_ml == pytest.approx(62.4, abs=0.05)
+    if is_corrected:
+        sitk.WriteImage(sitk.BinaryErode(sitk.ReadImage(mask)), mask)
 
     (row,) = run_batch(tmp_path / "scans", tmp_path / "batch")
 
-    assert (row.verdict, row.reused) == ("ok", True)
+    assert (row.verdict, row.reused, tmp_path / "batch" / row.mask) == ("ok", is_corrected, mask)
     with (tmp_path / "batch" / "results.csv").open(encoding="utf-8-sig") as file:
-        assert [round(float(line["volume_ml"]), 1) for line in csv.DictReader(file)] == [62.4]
+        (line,) = csv.DictReader(file)
+    assert float(line["volume_ml"]) == round(measure(read_segmentation(mask)).volume_ml, 2)
     assert not list((tmp_path / "batch").glob("*edited*"))

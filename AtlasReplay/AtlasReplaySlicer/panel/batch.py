@@ -1,6 +1,7 @@
 """Many scans, in a child process of their own, so that single scans need not wait for them."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -16,7 +17,9 @@ from AtlasReplaySlicer.scene.settings import Settings
 
 
 class BatchSection:
-    def __init__(self, ui: Any, ensureReady: Callable[[], bool], settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self, ui: Any, ensureReady: Callable[[], bool], settings: Callable[[], Settings], review: Callable[[str], None]
+    ) -> None:
         self._ui, self._ensureReady, self._settings = ui, ensureReady, settings
         self._page = ""
         self.child = ChildProcess()
@@ -28,10 +31,11 @@ class BatchSection:
         browseWith(ui.batchOutputButton, ui.batchOutputLineEdit, dialog.getExistingDirectory, _("Results folder"))
         ui.batchButton.connect("clicked()", self._start)
         openWith(ui.batchReviewButton, lambda: self._page)
+        ui.batchWorklistButton.connect("clicked()", lambda: review(str(Path(self._page).parent)))
 
     def _start(self) -> None:
         if self._ensureReady():
-            self._ui.batchReviewButton.enabled = False
+            self._ui.batchReviewButton.enabled = self._ui.batchWorklistButton.enabled = False
             self.activity.run(_("Getting ready"), self._request, self._report)
 
     def _request(self) -> Message:
@@ -41,7 +45,7 @@ class BatchSection:
 
     def _report(self, outcome: Message) -> None:
         self._page = outcome["page"]
-        self._ui.batchReviewButton.enabled = True
+        self._ui.batchReviewButton.enabled = self._ui.batchWorklistButton.enabled = True
         text = _("{ok} ok, {review} to review, {failed} failed ({reused} were already done). The table is {table}")
         tone: Tone = "failure" if outcome["failed"] else "doubt" if outcome["review"] else "good"
         self.activity.say("\n".join([text.format(**outcome), *outcome["remarks"]]), tone)

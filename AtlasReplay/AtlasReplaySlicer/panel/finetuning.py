@@ -44,6 +44,12 @@ class FinetuningSection:
         ui.addToCohortButton.connect("clicked()", self._onAdd)
         ui.finetuneButton.connect("clicked()", self._start)
 
+    def startOn(self, cohort: str) -> None:
+        self._ui.finetuneSection.collapsed = False
+        if not self.activity.busy:
+            self._ui.cohortLineEdit.text = cohort
+            self._start()
+
     def _cohort(self) -> str:
         return self._ui.cohortLineEdit.text.strip()
 

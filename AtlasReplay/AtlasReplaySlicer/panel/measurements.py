@@ -9,13 +9,12 @@ from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.child import ChildProcess, Job
 from AtlasReplaySlicer.requests import measureRequest
-from AtlasReplaySlicer.scene.results import SceneResult
+from AtlasReplaySlicer.scene.results import EDIT_EVENTS, SceneResult
 from AtlasReplaySlicer.scene.stored import readStored, writeStored
 from AtlasReplaySlicer.scene.table import writeTable
 from AtlasReplaySlicer.timers import onceTimer
 
 _PAUSE_MS = 100
-_EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
 
 
 class MeasurementsSection(slicer.util.VTKObservationMixin):
@@ -35,7 +34,7 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
         self.removeObservers()
         self._result = result
         if result:
-            for event in _EDIT_EVENTS:
+            for event in EDIT_EVENTS:
                 self.addObserver(result.node, getattr(slicer.vtkSegmentation, event), self.invalidate)
             # The PSA belongs to one patient, so it is kept on the volume and never carried over to the next.
             self._ui.psaSpinBox.value = readStored(result.volume, "patient").get("psa", 0.0)

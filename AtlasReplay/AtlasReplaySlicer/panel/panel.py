@@ -12,15 +12,19 @@ from AtlasReplaySlicer.model_store import preferModel
 from AtlasReplaySlicer.panel.activity import Activity
 from AtlasReplaySlicer.panel.batch import BatchSection
 from AtlasReplaySlicer.panel.choices import ChoicesSection
+from AtlasReplaySlicer.panel.correcting import CorrectingSection
 from AtlasReplaySlicer.panel.exporting import ExportSection
 from AtlasReplaySlicer.panel.finetuning import FinetuningSection
 from AtlasReplaySlicer.panel.installing import InstallingSection
+from AtlasReplaySlicer.panel.keys import addKeys
 from AtlasReplaySlicer.panel.loading import LoadingSection
 from AtlasReplaySlicer.panel.log import LogSection
 from AtlasReplaySlicer.panel.measurements import MeasurementsSection
+from AtlasReplaySlicer.panel.rescuing import RescuingSection
 from AtlasReplaySlicer.panel.result import ResultSection
 from AtlasReplaySlicer.panel.running import Runner
 from AtlasReplaySlicer.panel.volume_choice import VolumeChoice
+from AtlasReplaySlicer.panel.worklist import WorklistSection
 from AtlasReplaySlicer.resources import ICONS
 from AtlasReplaySlicer.scene import deformation, views
 from AtlasReplaySlicer.scene.results import SceneResult, currentResult
@@ -45,11 +49,12 @@ class Panel(slicer.util.VTKObservationMixin):
         # Later, since the selector has yet to list the new nodes.
         self._restoreTimer = onceTimer(self._restore)
         self._addSections()
+        self._keys = addKeys(ui)
         for name in _BUTTON_ICONS:
             getattr(ui, f"{name}Button").icon = qt.QIcon(str(ICONS / f"{name}.svg"))
         self.volumeChoice = VolumeChoice(ui.volumeSelector, self._onVolumeChosen)
         self._restore()
-        ui.segmentButton.connect("clicked()", self._onSegment)
+        ui.segmentButton.connect("clicked()", lambda: self._onSegment())
         self._observeScene()
 
     def enter(self) -> None:
@@ -61,6 +66,8 @@ class Panel(slicer.util.VTKObservationMixin):
 
     def exit(self) -> None:
         self._entered = False
+        self.correcting.stopPlacing()
+        self.rescuing.stop()
         self._followViews()
         self._releaseTimer.start(RELEASE_AFTER_MS)
 
@@ -72,6 +79,9 @@ class Panel(slicer.util.VTKObservationMixin):
         for timer in (self._warmUpTimer, self._releaseTimer, self._restoreTimer):
             timer.stop()
         self.measurements.follow(None)
+        self.correcting.follow(None)
+        self.rescuing.stop()
+        self.worklist.forgetCase()
         self._stopChildren(wait=True)
 
     def volume(self) -> Node:
@@ -84,11 +94,12 @@ class Panel(slicer.util.VTKObservationMixin):
         result = self.result()
         self.resultSection.show(result, self.choices.thumbnails)
         self.measurements.follow(result)
+        self.correcting.follow(result)
 
     def _addSections(self) -> None:
         ui = self._ui
         loaders = [ui.loadFileButton, ui.loadDicomButton, ui.sampleButton]
-        controls = [ui.segmentButton, *loaders, ui.scoresList, ui.exportButton]
+        controls = [ui.segmentButton, ui.rescueButton, *loaders, ui.scoresList, ui.exportButton]
         self.activity = Activity(self._child, ui.progressBar, ui.cancelButton, ui.statusLabel, controls, self.refresh)
         self.log = LogSection(ui)
         self.installing = InstallingSection(ui, lambda: self._stopChildren(wait=True), self._warmUp)
@@ -98,11 +109,14 @@ class Panel(slicer.util.VTKObservationMixin):
         self.measurements = MeasurementsSection(ui, self._child)
         self.loading = LoadingSection(ui, self.activity, self.installing.ensureReady)
         self.export = ExportSection(ui, self.activity, self.result, self.runner.model)
-        self.batch = BatchSection(ui, self.installing.ensureReady, self.choices.settings)
+        self.correcting = CorrectingSection(ui, self.activity, self.runner)
+        self.rescuing = RescuingSection(ui, self.activity, self.volume, self._onSegment)
         self.finetuning = FinetuningSection(ui, self.installing.ensureReady, self.result, self.runner.model)
+        self.worklist = WorklistSection(ui, self.installing.ensureReady, self.finetuning.startOn)
+        self.batch = BatchSection(ui, self.installing.ensureReady, self.choices.settings, self.worklist.open)
 
     def _stopChildren(self, wait: bool) -> None:
-        for child in (self.batch.child, self.finetuning.child, self._child):
+        for child in (self.batch.child, self.finetuning.child, self.worklist.child, self._child):
             child.stop(wait)
 
     def _releaseMemory(self) -> None:
@@ -140,10 +154,10 @@ class Panel(slicer.util.VTKObservationMixin):
         if error is not CANCELLED and not self.activity.busy:
             self.activity.explain(error)
 
-    def _onSegment(self) -> None:
+    def _onSegment(self, inside: list[float] | None = None) -> None:
         self.volumeChoice.followViews()
         if self.installing.ensureReady():
-            self.runner.segment()
+            self.runner.segment(inside)
 
     def _onPrototypeChosen(self, name: str) -> None:
         if (result := self.result()) and self.installing.ensureReady():
@@ -157,6 +171,7 @@ class Panel(slicer.util.VTKObservationMixin):
         if self._sceneIsChanging:
             return
         self._save()
+        self.rescuing.stop()
         if self.volume():
             self._warmUpTimer.start(0)
         if not self.activity.busy:
@@ -200,6 +215,8 @@ class Panel(slicer.util.VTKObservationMixin):
             self._warmUp()
 
     def _onSceneClosing(self, *event: Any) -> None:
+        self.worklist.forgetCase()
+        self.rescuing.stop()
         self._onSceneChanging()
         self._warmUpTimer.stop()
         self._stopChildren(wait=False)

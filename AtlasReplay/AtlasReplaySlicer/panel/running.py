@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import qt
-import slicer
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.worker.messages import Message, ModelChoice
@@ -15,20 +13,18 @@ from AtlasReplaySlicer.scene.results import SceneResult, currentResult, storeRes
 from AtlasReplaySlicer.scene.settings import Settings
 from AtlasReplaySlicer.scene.volumes import Node
 
-# Lets the views draw the overlay before the surface is built.
-_SURFACE_DELAY_MS = 30
-
 
 class Runner:
     def __init__(self, activity: Activity, settings: Callable[[], Settings], volume: Callable[[], Node]) -> None:
         self._activity, self._settings, self._chosenVolume = activity, settings, volume
 
-    def segment(self) -> None:
-        self._run(self._chosenVolume(), self._settings().options(), centreViews=True)
+    def segment(self, inside: list[float] | None = None) -> None:
+        self._run(self._chosenVolume(), {**self._settings().options(), "inside": inside}, centreViews=True)
 
     def tryPrototype(self, result: SceneResult, name: str) -> None:
         """The views stay where they are, so that results can be compared."""
-        self._run(result.volume, {"prototype": name, "zones": result.record["zones"]}, centreViews=False)
+        options = {"prototype": name, "zones": result.record["zones"], "inside": result.record.get("inside")}
+        self._run(result.volume, options, centreViews=False)
 
     def updateDeformation(self, result: SceneResult, remark: str = "") -> None:
         """Show or remove it, as the settings say. `remark` is left in the status line afterwards."""
@@ -56,7 +52,7 @@ class Runner:
         bug_log.note(_logLine(volume, reply["record"]))
         previous = currentResult(volume)
         result = storeResult(volume, reply)
-        qt.QTimer.singleShot(_SURFACE_DELAY_MS, lambda: _buildSurface(result))
+        views.showSurfaceSoon(result)
         if volume is not self._chosenVolume():
             deformation.removeDeformation(result)
             result.node.SetDisplayVisibility(False)
@@ -76,8 +72,3 @@ def _logLine(volume: Node, record: Message) -> str:
     size = " x ".join(map(str, volume.GetImageData().GetDimensions()))
     spacing = " x ".join(f"{mm:.2f}" for mm in volume.GetSpacing())
     return f"{size} voxels of {spacing} mm, model {record['model'][:12]} on {record['device']}: {record['verdict']}"
-
-
-def _buildSurface(result: SceneResult) -> None:
-    if slicer.mrmlScene.IsNodePresent(result.node):
-        views.showSurface(result)

@@ -57,7 +57,7 @@ class VolumeChoice(slicer.util.VTKObservationMixin):
             views.showVolume(anchor)
             # A series is shown before its tags are attached, and counted as another patient until then.
             if anchor in arrivals and (result := currentResult(chosen)):
-                result.node.SetDisplayVisibility(True)
+                views.setVisible(result, True)
         elif anchor:
             # Files that were loaded together are likely one study, though nothing vouches for it.
             mates = [scan for scan in scans if sameStudy(scan, anchor) or {scan, anchor} <= set(arrivals)]

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from AtlasReplayLib.worker.messages import Message, SceneVolume
 from AtlasReplaySlicer.scene.labelmaps import orientedImage
 from AtlasReplaySlicer.scene.results import SceneResult, allResults
-from AtlasReplaySlicer.scene.volumes import Node, addVolume
+from AtlasReplaySlicer.scene.volumes import Node, addVolume, removeNode
 
 _PROTOTYPE_ROLE = "AtlasReplay.warpedPrototype"
 _TRANSFORM_ROLE = "AtlasReplay.deformation"
@@ -47,7 +47,7 @@ def removeDeformation(result: SceneResult) -> None:
         node = result.node.GetNodeReference(role)
         result.node.SetNodeReferenceID(role, None)
         if node and not _transformsAnything(node):
-            slicer.mrmlScene.RemoveNode(node)
+            removeNode(node)
 
 
 def _transformsAnything(node: Node) -> bool:

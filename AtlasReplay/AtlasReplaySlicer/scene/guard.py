@@ -36,7 +36,7 @@ class SceneGuard(slicer.util.VTKObservationMixin):
         if not slicer.mrmlScene.IsImporting():
             views.hideForeignOverlays()
             if result := currentResult(views.volumeInViews()):
-                result.node.SetDisplayVisibility(True)
+                views.setVisible(result, True)
 
     def _followEditor(self, *event: Any) -> None:
         if self._editor is None:

@@ -14,8 +14,10 @@ from AtlasReplayLib.masks.terminology import GLAND, LABEL_OF, ZONES, Structure
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.scene import labelmaps
 from AtlasReplaySlicer.scene.stored import readStored, writeStored
-from AtlasReplaySlicer.scene.volumes import Node, geometryOf, ijkToRas
+from AtlasReplaySlicer.scene.volumes import Node, geometryOf, ijkToRas, removeNode
 
+EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
+POINTS_ROLE = "AtlasReplay.points"
 _SCAN_ROLE = "AtlasReplay.scan"
 _RESULT_ROLE = "AtlasReplay.result"
 _ALGORITHM_TAG = "DICOM.SegmentAlgorithmType"
@@ -83,6 +85,19 @@ class SceneResult:
         name, rgb = free_name(segment.GetName() or segmentId, takenNames), segment.GetColor()
         return Structure(name, tuple(round(255 * channel) for channel in rgb), segment.GetTerminology())
 
+    def note(self, **facts: object) -> None:
+        writeStored(self.node, "result", self.record | facts)
+
+    def replaceAnatomy(self, refitted: Segmentation) -> None:
+        """Leave the segments' names and colours, and all other segments, as they are."""
+        segmentation = self.node.GetSegmentation()
+        self.node.RemoveClosedSurfaceRepresentation()
+        for segment in refitted.segments:
+            if segmentation.GetSegment(segmentId := _ID_OF[segment.structure]):
+                segmentation.SeparateSegmentLabelmap(segmentId)  # or it would cut into a segment of the same layer
+                labelmaps.writeSegment(self.node, self.volume, segmentId, segment.inside, list(segment.start))
+        self.tagAuthor()
+
     def makeCurrent(self) -> None:
         self.volume.SetNodeReferenceID(_RESULT_ROLE, self.node.GetID())
 
@@ -111,6 +126,7 @@ def storeResult(volume: Node, reply: Message) -> SceneResult:
     result = currentResult(volume)
     if result is None or result.edited():
         result = _addResult(volume)
+    removeNode(result.node.GetNodeReference(POINTS_ROLE))
     result.node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     result.node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     result.node.GetSegmentation().RemoveAllSegments()
@@ -119,7 +135,7 @@ def storeResult(volume: Node, reply: Message) -> SceneResult:
     for segment in reply["segmentation"].segments:
         _addSegment(result, segment)
     writeStored(result.node, "result", reply["record"])
-    writeStored(result.node, "result", {**reply["record"], "checksum": result.checksum()})
+    result.note(checksum=result.checksum())
     result.makeCurrent()
     return result
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 
 from AtlasReplaySlicer.scene.deformation import hideWarpedPrototype
-from AtlasReplaySlicer.scene.results import SceneResult, allResults
+from AtlasReplaySlicer.scene.results import POINTS_ROLE, SceneResult, allResults
 from AtlasReplaySlicer.scene.studies import sameStudy
 from AtlasReplaySlicer.scene.volumes import Node
 
@@ -44,7 +45,12 @@ def showOverlay(result: SceneResult) -> None:
     """Show the result on its own scan, and no other result with it."""
     showVolume(result.volume)
     for other in allResults():
-        other.node.SetDisplayVisibility(other == result)
+        setVisible(other, other == result)
+
+
+def setVisible(result: SceneResult, visible: bool) -> None:
+    for node in filter(None, (result.node, result.node.GetNodeReference(POINTS_ROLE))):
+        node.SetDisplayVisibility(visible)
 
 
 def hideForeignOverlays() -> None:
@@ -52,7 +58,7 @@ def hideForeignOverlays() -> None:
     shown = volumeInViews()
     for result in allResults():
         if shown and not sameStudy(result.volume, shown):
-            result.node.SetDisplayVisibility(False)
+            setVisible(result, False)
             hideWarpedPrototype(result)
 
 
@@ -68,6 +74,11 @@ def volumeInViews() -> Node:
 
 def _firstLayers() -> Node:
     return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
+
+
+def showSurfaceSoon(result: SceneResult) -> None:
+    """Let the views draw the overlay before the surface is built."""
+    qt.QTimer.singleShot(30, lambda: showSurface(result) if slicer.mrmlScene.IsNodePresent(result.node) else None)
 
 
 def showSurface(result: SceneResult) -> None:

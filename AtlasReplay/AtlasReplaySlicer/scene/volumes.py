@@ -55,6 +55,14 @@ def addVolume(volume: SceneVolume, name: str) -> Node:
     return node
 
 
+def removeNode(node: Node) -> None:
+    """Remove a node, if there is one, with its display and storage nodes."""
+    if node is not None and slicer.mrmlScene.IsNodePresent(node):
+        for each in (node, node.GetNodeReference("display"), node.GetNodeReference("storage")):
+            if each is not None and slicer.mrmlScene.IsNodePresent(each):
+                slicer.mrmlScene.RemoveNode(each)
+
+
 def fileInDicomDatabase(volume: Node) -> str | None:
     uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)

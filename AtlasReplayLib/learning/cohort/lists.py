@@ -18,7 +18,9 @@ _COLUMNS = {
     "series": r"series( ?number)?",
     "channel": r"channel",
     **{name: name.replace("_", " ") for name in ("verdict", "source", "series_uid", "peripheral_ml")},
+    **{name: name.replace("_", " ") for name in ("decision", "outline", "automatic_mask")},
 }
+_VOUCHED_FOR = ("accepted", "corrected")
 
 
 def listed_cohort(path: Path) -> Cohort:
@@ -41,19 +43,25 @@ def _entry(row: TableRow) -> Entry:
 
 def _batch_cohort(path: Path, rows: list[TableRow]) -> Cohort:
     finished = [row for row in rows if row.cells["verdict"] != "failed"]
-    require_within_case_limit(path, len(finished))
     if not finished:
         raise AtlasReplayError(f"Every scan in {path} failed, so it lists no masks. See its reasons column.")
+    if any(row.cells["decision"] for row in finished):
+        finished = [row for row in finished if (row.cells["decision"] or row.cells["outline"]) in _VOUCHED_FOR]
+    if not finished:
+        raise AtlasReplayError(f"No case of {path} is accepted or corrected. Review some first.")
+    require_within_case_limit(path, len(finished))
     coils = {row.coil() for row in finished}  # mostly the model's guesses, so a mixture is no fault of the user's
     return Cohort(path, tuple(map(_batch_entry, finished)), coil=coils.pop() if len(coils) == 1 else None)
 
 
 def _batch_entry(row: TableRow) -> Entry:
     entry, layout = _entry(row), Layout(row.table.parent)
-    if row.cells["peripheral_ml"]:  # an editor drops the header that says which label is which zone
+    # An editor drops the header that says which label is which zone.
+    if row.cells["peripheral_ml"] and not row.cells["mask"].endswith((".seg.nrrd", ".dcm")):
         entry = replace(entry, meanings={str(LABEL_OF[zone]): zone.name for zone in ZONES})
-    is_recorded = bool(entry.masks) and entry.masks[0].is_relative_to(layout.folder)
-    inputs = record_of(entry.masks[0], layout).facts.get("inputs", {}) if is_recorded else {}
+    masks = (row.path("automatic_mask"),) if row.cells["automatic_mask"] else entry.masks
+    is_recorded = bool(masks) and masks[0].is_relative_to(layout.folder)
+    inputs = record_of(masks[0], layout).facts.get("inputs", {}) if is_recorded else {}
     entry = replace(entry, channel=inputs.get("channel", entry.channel))
     stated = row.path("source" if row.cells["source"] else "scan")
     if not inputs and stated.exists():

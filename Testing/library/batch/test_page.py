@@ -47,3 +47,27 @@ def test_the_page_shows_doubtful_cases_first_by_itself(write_scans, tmp_path, a_
     assert each("article a", "getAttribute('href')")[1] == quote(rows[0].mask)
     assert a_browser.title == "AtlasReplay batch review"
     assert a_browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_cases_are_filtered_and_sorted_and_show_every_slice_on_demand(write_scans, tmp_path, a_model, a_browser):
+    from selenium.webdriver.support.ui import Select, WebDriverWait
+
+    folder = write_scans("case10.nii", "case9.nii")
+    (folder / "list.csv").write_text("scan,psa\ncase10.nii,4\nlost.nii,\ncase9.nii,9\n")
+    run_batch(folder / "list.csv", tmp_path / "out", model=a_model)
+    a_browser.get((tmp_path / "out" / "review.html").as_uri())
+
+    def shown(control, value):
+        Select(a_browser.find_element("id", control)).select_by_visible_text(value)
+        return [each.text for each in a_browser.find_elements("class name", "scan") if each.is_displayed()]
+
+    assert shown("order", "name") == ["case9.nii", "case10.nii", "lost.nii"]
+    assert shown("order", "doubt") == ["lost.nii", "case10.nii", "case9.nii"]
+    assert shown("show", "ok") == ["case10.nii", "case9.nii"]
+    assert shown("order", "PSA density") == ["case9.nii", "case10.nii"]
+    a_browser.find_element("id", "search").send_keys("E9")
+    assert shown("show", "all") == ["case9.nii"]
+    assert not a_browser.find_elements("css selector", "details img")
+    a_browser.find_element("tag name", "summary").click()
+    width = "return document.querySelector('details img')?.naturalWidth"
+    assert WebDriverWait(a_browser, 20).until(lambda _: a_browser.execute_script(width)) == 1000

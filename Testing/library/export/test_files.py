@@ -124,6 +124,16 @@ def test_the_surfaces_of_the_zones_fill_the_gland(tmp_path, ending):
     assert signed_tetrahedra(zones)[0].sum() == pytest.approx(signed_tetrahedra(gland)[0].sum(), rel=0.03)
 
 
+def test_pictures_mark_the_doubtful_slices_and_one_shows_every_slice(tmp_path):
+    def is_marked(name):
+        write_segmentation(segmented(small_zones(), doubtful_slices=(3,)), Scan(small_scan()), tmp_path / name)
+        return (np.asarray(Image.open(tmp_path / name)) == (255, 165, 0)).all(axis=2)
+
+    panels = is_marked("all.slices.png").reshape(2, 256, 5, 256).any(axis=(1, 3))
+    assert np.flatnonzero(panels).tolist() == [2]  # the gland starts on slice 2, and the picture one before it
+    assert is_marked("three.png").reshape(400, 3, 400).any(axis=(0, 2)).tolist() == [False, True, True]
+
+
 def test_the_picture_is_the_same_for_any_storage_order_and_shows_both_zones(tmp_path):
     written(tmp_path / "a.png")
     scan, mask = (sitk.DICOMOrient(image, "SAR") for image in (small_scan(), small_zones()))

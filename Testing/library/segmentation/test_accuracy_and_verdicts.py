@@ -5,12 +5,16 @@ from statistics import mean
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
+from library import spoiling
 from library.hospital_files import voxels_of
 from library.masks import dice_in_patient_space, like
+from scipy import ndimage
 
 from AtlasReplayLib import AtlasReplayError, read_scan
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
 from AtlasReplayLib.learning.evaluation import evaluate
+from AtlasReplayLib.registration import registrar
 
 SITES = ("RUNMC", "UCL", "BIDMC", "HK")
 
@@ -48,13 +52,13 @@ def test_accuracy(scores):
     assert min(site["dice"] for site in scores["sites"]) >= 0.89
     assert scores["overall"]["lowest_dice"] >= 0.86
     assert scores["overall"]["median_absolute_volume_error_percent"] <= 6
-    assert scores["sites"][0]["peripheral_dice"] >= 0.68  # guards what is reached; the target of 0.70 is not
+    assert scores["sites"][0]["peripheral_dice"] >= 0.70
     assert scores["sites"][0]["transition_dice"] >= 0.86
 
 
 def test_the_coil_type_is_recognised_and_the_scans_are_trusted(scores, cohorts):
     right = [case["coil"] == cohorts[site["site"]].coil for site in scores["sites"] for case in site["cases"]]
-    assert sum(right) >= 13
+    assert all(right)
     assert scores["overall"]["ok"] >= 13
 
 
@@ -109,6 +113,63 @@ def test_a_spoilt_scan_is_never_ok(a_model, a_case, spoiler):
     assert verdict_on(a_model, like(a_case[0], SPOILERS[spoiler](scan, gland))) != "ok"
 
 
+@pytest.mark.parametrize(
+    ("spoil", "arguments"),
+    [
+        (spoiling.with_spacing, [(2, 2, 1)]),
+        (spoiling.with_spacing, [(1, 1, 0.5)]),
+        (spoiling.sorted_by_name, []),
+        (spoiling.filled_with_urine, []),
+    ],
+)
+def test_a_wrong_header_a_wrong_order_or_no_gland_is_never_ok(a_model, a_case, spoil, arguments):
+    assert verdict_on(a_model, spoil(*a_case, *arguments)[0]) != "ok"
+
+
+def test_other_real_scans_are_never_ok_on_their_own_grid_or_a_t2s(a_model, real_data):
+    t2 = read_scan(real_data / "other-scans" / "usable-0218-t2.nii.gz")
+    verdicts = {}
+    for path in (real_data / "other-scans").glob("*.nii.gz"):
+        scan = read_scan(path)
+        copies = [scan, sitk.Resample(scan, t2)] if "0218" in path.name else [scan]
+        verdicts[path.name] = {verdict_on(a_model, copy) for copy in copies}
+    assert len(verdicts) > 10
+    assert [name for name, found in verdicts.items() if "ok" in found] == ["usable-0218-t2.nii.gz"]
+
+
+def test_interior_points_of_a_pitched_copy_meet_in_the_prototype(a_model, a_case):
+    assert np.median(spoiling.misses_after_a_pitch_mm(a_model, *a_case)) < 2
+
+
+def test_the_networks_field_aligns_the_images(a_model, a_case, monkeypatch):
+    with_field = a_model.segment(a_case[0])
+    monkeypatch.setattr(registrar, "integrated", torch.zeros_like)
+    without = a_model.segment(a_case[0])
+    assert with_field.scores[with_field.prototype] > without.scores[with_field.prototype] + 0.02
+
+
+def test_the_coil_type_rests_on_neither_glare_nor_pose(a_model, a_case):
+    copies = (a_case[0], spoiling.glare_flattened(*a_case)[0], spoiling.pitched(*a_case, 12)[0])
+    assert len({a_model.segment(copy).coil for copy in copies}) == 1
+
+
+def test_zones_are_clean_and_keep_a_dark_lesion(a_model, cohorts):
+    shares = []
+    for labelled in map(cohorts["RUNMC"].load, cohorts["RUNMC"].entries):
+        truth = labelled.truth.geometry.image(labelled.truth.voxels(labelled.truth.anatomy))
+        scan, lesion = spoiling.with_lesion(sitk.DICOMOrient(labelled.scan.image), sitk.DICOMOrient(truth), side=1)
+        peripheral = voxels_of(a_model.segment(scan, zones=True).mask) == 1
+        assert ndimage.label(peripheral)[1] <= 3
+        shares.append(peripheral[lesion].mean())
+    assert mean(shares) >= 0.8
+
+
+def test_doubtful_slices_are_few_and_the_same_in_any_storage_order(a_model, a_case):
+    result, flipped = (a_model.segment(sitk.DICOMOrient(a_case[0], order)) for order in ("LPS", "IRA"))
+    assert 0 < len(result.doubtful_slices) <= 0.3 * voxels_of(result.mask).any(axis=(1, 2)).sum()
+    assert result.doubtful_slices == tuple(a_case[0].GetDepth() - 1 - index for index in flipped.doubtful_slices[::-1])
+
+
 def test_other_anatomy_is_never_ok(a_model):
     """An ellipsoid of brain-like folds in a bright shell, the size of a head."""
     z, y, x = np.ogrid[-60:60:3, -110:110, -110:110]
@@ -133,7 +194,7 @@ def test_a_study_from_another_data_set_is_right_and_its_other_planes_are_right_o
     truth = sitk.ReadImage(str(real_data / "dicom" / "ProstateX-0000_gland.nii.gz"))
     result = a_model.segment(read_scan(study))
     assert result.verdict == "ok"
-    assert dice_in_patient_space(result.mask, truth) > 0.85
+    assert dice_in_patient_space(result.mask, truth) > 0.87
     for series in ("3_t2tsesag", "5_t2tsecor"):
         other = read_scan(study / series)
         assert verdict_on(a_model, like(other, voxels_of(other))) != "ok"

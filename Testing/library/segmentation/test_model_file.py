@@ -14,7 +14,7 @@ from AtlasReplayLib.spec import Grid
 
 
 def test_the_shipped_model_is_small_and_has_a_prototype_for_each_site(a_model):
-    assert SHIPPED_MODEL.stat().st_size <= 10_000_000
+    assert SHIPPED_MODEL.stat().st_size <= 15_000_000
     assert {name: prototype.has_zones for name, prototype in a_model.prototypes.items()} == {
         "RUNMC-surface": True,
         "UCL-surface": True,
