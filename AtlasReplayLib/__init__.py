@@ -20,6 +20,10 @@ _NAMES = {
     "masks.mask_files": ["read_segmentation"],
     "masks.segments": ["Segment", "Segmentation"],
     "masks.terminology": ["Structure"],
+    "segmentation.change": ["Change", "compare"],
+    "segmentation.findings": ["Findings"],
+    "segmentation.lesions": ["Lesion"],
+    "segmentation.sectors": ["Sectors"],
     "segmentation.demo": ["demo_scan"],
     "segmentation.measurements": ["Measurements", "measure"],
     "segmentation.model": ["Model"],
@@ -42,10 +46,14 @@ if TYPE_CHECKING:
     from AtlasReplayLib.masks.mask_files import read_segmentation
     from AtlasReplayLib.masks.segments import Segment, Segmentation
     from AtlasReplayLib.masks.terminology import Structure
+    from AtlasReplayLib.segmentation.change import Change, compare
     from AtlasReplayLib.segmentation.demo import demo_scan
+    from AtlasReplayLib.segmentation.findings import Findings
+    from AtlasReplayLib.segmentation.lesions import Lesion
     from AtlasReplayLib.segmentation.measurements import Measurements, measure
     from AtlasReplayLib.segmentation.model import Model
     from AtlasReplayLib.segmentation.result import Result
+    from AtlasReplayLib.segmentation.sectors import Sectors
     from AtlasReplayLib.spec import DEFAULT_SPEC, ModelSpec
 
 __all__ = list(_MODULE_OF)

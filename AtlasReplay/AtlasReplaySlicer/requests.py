@@ -6,10 +6,14 @@ from typing import Any
 from slicer.i18n import tr as _
 
 from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.export.endings import MASK_ENDINGS, REPORT_ENDINGS, output_ending
 from AtlasReplayLib.worker.messages import Message, ModelChoice
 from AtlasReplaySlicer.scene import volumes
+from AtlasReplaySlicer.scene.companions import PRIOR_ROLE, adcOf
+from AtlasReplaySlicer.scene.lesions import lesionMessages, lesionsOf
 from AtlasReplaySlicer.scene.points import Marks
-from AtlasReplaySlicer.scene.results import SceneResult
+from AtlasReplaySlicer.scene.results import SceneResult, currentResult
+from AtlasReplaySlicer.scene.stored import readStored
 from AtlasReplaySlicer.scene.volumes import Node
 
 
@@ -55,7 +59,26 @@ def measureRequest(result: SceneResult, psa: float | None) -> Message:
     return {"job": "measure", "segmentation": result.segmentation(), "psa": psa}
 
 
-def exportRequest(result: SceneResult, path: str | Path, model: ModelChoice) -> Message:
+def examOf(result: SceneResult, withCompanions: bool = True) -> Message:
+    exam = {
+        "volume": volumes.readVolume(result.volume),
+        "record": result.record,
+        "segmentation": result.segmentation(),
+        "psa": readStored(result.volume, "patient").get("psa") or None,
+        "lesions": lesionMessages(result),
+    }
+    if withCompanions and (adc := adcOf(result.volume)):
+        exam["adc"] = volumes.readVolume(adc)
+    if withCompanions and (prior := currentResult(result.volume.GetNodeReference(PRIOR_ROLE))):
+        exam["prior"] = examOf(prior, withCompanions=False)
+    return exam
+
+
+def exportRequest(result: SceneResult, path: str | Path, model: ModelChoice, sectors: bool = False) -> Message:
+    ending, hasPoints = output_ending(Path(path)), any(each.pointMm for each in lesionsOf(result))
+    if sectors or ending in REPORT_ENDINGS or (hasPoints and ending in MASK_ENDINGS):
+        exam = examOf(result, withCompanions=ending in REPORT_ENDINGS)
+        return {"job": "export_findings", "exam": exam, "model": model, "path": _absolute(path), "sectors": sectors}
     return {
         "job": "export",
         "volume": volumes.readVolume(result.volume),

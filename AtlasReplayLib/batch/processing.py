@@ -25,6 +25,7 @@ from AtlasReplayLib.export.outputs import encode, require_exportable
 from AtlasReplayLib.files import explained_reading, remove, require_writable
 from AtlasReplayLib.imaging.dicom.choice import choose_series
 from AtlasReplayLib.imaging.dicom.series import Series, SortedFiles
+from AtlasReplayLib.imaging.dicom.tags import iso_date
 from AtlasReplayLib.imaging.reading import open_scan
 from AtlasReplayLib.imaging.sources import Zipped, files_of, locate_scans
 from AtlasReplayLib.imaging.validation import is_label_map
@@ -158,9 +159,9 @@ def _segmented(job: Job, source: Source, inputs: dict[str, Any], layout: Layout,
     paths = (layout.relative(layout.mask(job)), layout.relative(layout.picture(job)))
     row = Row(job.label, result.verdict, result.reasons, result.notes, *paths, values)
     mask = encode(result.segmentation, scan, job.options.ending)
+    write_pictures(row, result.segmentation, scan, layout)
     remove(layout.decision(layout.mask(job)))  # of a mask that someone deleted to have it redone
     write_recorded(layout.mask(job), mask, layout, {"inputs": inputs, "row": asdict(row), "result": result.record()})
-    write_pictures(row, result.segmentation, scan, layout)
     return row
 
 
@@ -173,4 +174,4 @@ def _identity(source: Source) -> dict[str, str]:
 
 def _study_columns(series: Series) -> dict[str, str]:
     columns = asdict(series.examination)
-    return columns | {"study_date": re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", columns["study_date"])}
+    return columns | {"study_date": iso_date(columns["study_date"])}

@@ -13,7 +13,19 @@ from AtlasReplayLib import __version__
 from AtlasReplayLib.errors import AtlasReplayError, Option
 
 # Modules of this package. Each has add_parser(subparsers), which adds a parser of its own name, and run(args).
-COMMANDS = ("demo", "segment", "measure", "convert", "batch", "evaluate", "train", "finetune", "info", "study")
+COMMANDS = (
+    "demo",
+    "segment",
+    "measure",
+    "convert",
+    "compare",
+    "batch",
+    "evaluate",
+    "train",
+    "finetune",
+    "info",
+    "study",
+)
 _INTERRUPTED_STATUS = 130
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second on Windows
 

@@ -70,3 +70,10 @@ def add_learning_options(parser: argparse.ArgumentParser, default_steps: int) ->
 def learning_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keyword arguments that `train` and `finetune` share."""
     return {name: getattr(args, name) for name in ("steps", "seed", "coil", "labels", "public_data", "device")}
+
+
+def add_lesion_options(parser: argparse.ArgumentParser, drawn_on: str) -> None:
+    about = f"a lesion's mask, drawn on {drawn_on}; repeat for several"
+    parser.add_argument("--lesion", type=Path, action="append", default=[], metavar="MASK", help=about)
+    about = "your category for each lesion, in their order"
+    parser.add_argument("--pirads", type=int, choices=range(1, 6), action="append", default=[], help=about)

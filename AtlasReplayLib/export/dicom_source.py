@@ -20,7 +20,7 @@ SERIES_NUMBER = 9001
 # The standard wants these present even when empty.
 _REQUIRED_IDENTITY = (
     "PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID", "StudyDate", "StudyTime",
-    "StudyID", "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator",
+    "StudyID", "AccessionNumber", "ReferringPhysicianName",
 )  # fmt: skip
 _METHODS = ("DeidentificationMethod", "DeidentificationMethodCodeSequence")
 _OPTIONAL_IDENTITY = ("IssuerOfPatientID", "StudyDescription", "PatientIdentityRemoved", *_METHODS)
@@ -83,9 +83,10 @@ def encode_in_study(dataset: pydicom.Dataset, segmentation: Segmentation, stack:
     dataset.SoftwareVersions = [__version__, *[f"{PRODUCT} model {segmentation.model[:12]}"] * bool(segmentation.model)]
     dataset.SeriesDescription = f"{PRODUCT} prostate, research use" + f", {REVIEW_MARK}" * segmentation.needs_review
     source = stack.frames[0].header
-    for keyword in _REQUIRED_IDENTITY:
+    required = [*_REQUIRED_IDENTITY, *["PositionReferenceIndicator"] * (dataset.Modality != "SR")]
+    for keyword in required:
         setattr(dataset, keyword, "")
-    for keyword in (*_REQUIRED_IDENTITY, *_OPTIONAL_IDENTITY):
+    for keyword in (*required, *_OPTIONAL_IDENTITY):
         try:
             if source.get(keyword):
                 element = copy.copy(source[keyword])

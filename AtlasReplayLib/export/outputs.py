@@ -11,13 +11,21 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError, Option
-from AtlasReplayLib.export.endings import DICOM_ENDINGS, MASK_ENDINGS, PICTURE_ENDINGS, TRANSFORM_ENDINGS, output_ending
+from AtlasReplayLib.export.endings import (
+    DICOM_ENDINGS,
+    MASK_ENDINGS,
+    PICTURE_ENDINGS,
+    REPORT_ENDINGS,
+    TRANSFORM_ENDINGS,
+    output_ending,
+)
 from AtlasReplayLib.export.label_maps import encode_label_map
 from AtlasReplayLib.export.transform import encode_transform
 from AtlasReplayLib.files import explained_reading, free_name, require_writable, write_file
 from AtlasReplayLib.imaging.formats import SINGLE_FILE_ENDINGS, ending_of, looks_like_dicom
 from AtlasReplayLib.imaging.image_files import read_image_file
 from AtlasReplayLib.imaging.scan import Scan, checksum_of
+from AtlasReplayLib.imaging.writing import encode_image
 from AtlasReplayLib.masks.seal import seal_of
 from AtlasReplayLib.masks.segments import Segmentation
 
@@ -42,7 +50,9 @@ _ENCODERS = {
 def write_result(result: "Result", scan: Scan, path: str | Path, *, overwrite: bool = True) -> list[Path]:
     """Do as `Result.save` does, but refer to the DICOM series of `scan` and by default replace the file."""
     path = Path(path)
-    if (ending := output_ending(path)) not in TRANSFORM_ENDINGS:
+    if (ending := output_ending(path)) in REPORT_ENDINGS:
+        return replace(result, scan=scan).findings().save(path, overwrite=overwrite)
+    if ending not in TRANSFORM_ENDINGS:
         return write_segmentation(result.segmentation, scan, path, overwrite=overwrite)
     require_output(path, scan, overwrite=overwrite)
     write_file(path, encode_transform(result.transform, ending, result.segmentation.model))
@@ -76,6 +86,14 @@ def write_segmentation(
     for target, content in contents.items():
         write_file(target, content)
     return list(contents)
+
+
+def write_sectors(labels: sitk.Image, scan: Scan, path: Path, *, overwrite: bool) -> list[Path]:
+    require_output(path, scan, overwrite=overwrite)
+    placed, disputed = sitk.Image(labels), scan.disputed_placement
+    (disputed.by_itk if disputed else scan.geometry).place(placed)
+    write_file(path, encode_image(placed, output_ending(path), {}, disputed))
+    return [path]
 
 
 def encode(segmentation: Segmentation, scan: Scan, ending: str) -> bytes:

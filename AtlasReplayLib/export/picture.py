@@ -58,6 +58,16 @@ def draw_picture(scan: sitk.Image, segmentation: Segmentation, panel_pixels: int
     return _with_verdict(picture, segmentation)
 
 
+def draw_axial(scan: sitk.Image, segmentation: Segmentation, index: int, title: str, panel_pixels: int) -> Image.Image:
+    gland, (rightward, downward, sides) = Geometry.of(segmentation.upright(segmentation.gland)), _VIEWS["Axial"]
+    middle_mm = _on_slice_mm(segmentation, gland, index)
+    plane = _plane_through(gland, middle_mm, np.array(rightward), np.array(downward), panel_pixels)
+    values = _sample(scan, plane, outside=np.nan)
+    panel = _panel(values, _window(values), _outlines_of(segmentation), plane)
+    _annotate(panel, title, sides)
+    return panel
+
+
 def draw_slices(scan: sitk.Image, segmentation: Segmentation, panel_pixels: int = 256) -> Image.Image:
     """Return every axial slice of the gland and one beyond each end, from apex to base, the doubtful ones framed."""
     whole, grid = segmentation.gland, segmentation.geometry
@@ -147,12 +157,13 @@ def _window(values: np.ndarray) -> np.ndarray:
 
 def _outline(segment: sitk.Image, plane: sitk.Image) -> np.ndarray:
     inside = _sample(segment, plane, outside=0) >= 0.5
-    neighbours = [np.roll(inside, step, axis) for axis in (0, 1) for step in (-2, -1, 1, 2)]
+    width = max(2, len(inside) // 160)
+    neighbours = [np.roll(inside, step, axis) for axis in (0, 1) for step in range(-width, width + 1)]
     return inside & ~np.all(neighbours, axis=0)
 
 
 def _annotate(panel: Image.Image, title: str, sides: str) -> None:
-    draw, font = ImageDraw.Draw(panel), ImageFont.load_default()
+    draw, font = ImageDraw.Draw(panel), ImageFont.load_default(max(10, panel.width // 26))
     middle = panel.width // 2
     draw.line([(0, 0), (0, panel.height)], fill="black", width=3)
     for position, text in (((6, 4), title), ((6, middle), sides[0]), ((middle, 4), sides[1])):

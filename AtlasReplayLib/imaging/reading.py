@@ -1,6 +1,7 @@
 """Reading scans and masks from NIfTI, Analyze, NRRD, MetaImage, DICOM and zip files."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ def open_scan(
         channel: Which volume of a 4D scan, from 0.
     """
     scan = _read(locate_scan(Path(source), series) if isinstance(source, str | os.PathLike) else source, channel)
-    scan = scan.checked(str(source))
+    scan = replace(scan.checked(str(source)), source=Path(source) if isinstance(source, str | os.PathLike) else None)
     placement = disputed.metadata() if (disputed := scan.disputed_placement) else {}
     replace_metadata(scan.image, {**placement, COIL_KEY: scan.coil, DOUBTS_KEY: "\n".join(scan.doubts)})
     return scan

@@ -31,6 +31,8 @@ class Scan:
     """The coil type that the DICOM tags name."""
     doubts: tuple[str, ...] = ()
     """What its header gives as reasons for review."""
+    source: Path | None = None
+    """The path that was opened, which may hold the rest of its study."""
 
     @property
     def geometry(self) -> Geometry:
@@ -49,13 +51,23 @@ class Scan:
         """Of the voxels. It tells one scan from another, and nothing about the patient."""
         return checksum_of(self.image)
 
+    def tag(self, keyword: str) -> str:
+        """Return a DICOM tag's text, with a date as 2024-02-29, or "" where there is none."""
+        if not self.dicom:
+            return ""
+        from AtlasReplayLib.imaging.dicom.tags import iso_date, quiet_pydicom, text
+
+        with quiet_pydicom():
+            value = text(self.dicom.frames[0].header, keyword)
+        return iso_date(value) if keyword.endswith("Date") else value
+
     def checked(self, name: str = "The scan") -> "Scan":
         """Refuse what cannot be segmented, and add the coil and doubts that the image alone gives."""
         require_usable_scan(self.image, name)
         noted = metadata_of(self.image, DOUBTS_KEY).splitlines()
         disputes = disputed.doubts() if (disputed := self.disputed_placement) else []
         doubts = tuple(dict.fromkeys([*self.doubts, *noted, *disputes, *geometry_doubts(self.image)]))
-        return Scan(self.image, self.files, self.dicom, self.coil or metadata_of(self.image, COIL_KEY) or None, doubts)
+        return replace(self, coil=self.coil or metadata_of(self.image, COIL_KEY) or None, doubts=doubts)
 
 
 def checksum_of(image: sitk.Image) -> str:

@@ -45,3 +45,9 @@ TRANSITION = Structure(
 ZONES = (PERIPHERAL, TRANSITION)
 LABEL_OF = {GLAND: 1, PERIPHERAL: 1, TRANSITION: 2}
 """The gland or its zones in a plain label map, whose seal says which of the two it holds."""
+
+
+def lesion_named(name: str) -> Structure:
+    return Structure(
+        name, (220, 50, 47), _terminology("SCT^49755003^Morphologically Altered Structure", "SCT^52988006^Lesion")
+    )

@@ -50,12 +50,12 @@ def fold_free(field: Tensor, least_jacobian: float = 0.02) -> Tensor:
     """Return the field, relaxed only around the cells that come near to folding."""
     for attempt in count():
         jacobians = smallest_jacobians(field)
-        if jacobians.min() >= least_jacobian:
+        if not jacobians.min() < least_jacobian:  # so that a NaN cannot keep it going
             break
         tight = functional.pad((jacobians < 2 * least_jacobian).float(), (1,) * 6)[None]
         reach = 0.6 + 0.15 * attempt
         around = (blurred(functional.max_pool3d(tight, 2, 1), (reach,) * 3) * (2 + attempt)).clamp(max=1)
         # This ends, because a stubborn field is also shrunk towards the identity.
         relaxed = blurred(field, (0.8 * reach, reach, reach)) * (0.9 if attempt > 10 else 1)
-        field = torch.lerp(field, relaxed, around * pinned_at_border(torch.ones_like(around)))
+        field = torch.lerp(field, pinned_at_border(relaxed), around)
     return field

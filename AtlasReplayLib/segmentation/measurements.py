@@ -95,7 +95,7 @@ def measure(mask: Segmentation | sitk.Image, *, psa: float | None = None) -> Mea
         volume_ml,
         zones_ml[0],
         zones_ml[1],
-        *diameters_mm,
+        *(round(each_mm, 2) for each_mm in diameters_mm),  # as in as_dict, so that 36.5 rounds one way everywhere
         ellipsoid_ml=_ELLIPSOID_FACTOR * math.prod(diameters_mm) / 1000,
         psa_ng_ml=psa,
         psa_density=None if psa is None else psa / volume_ml,

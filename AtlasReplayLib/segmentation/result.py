@@ -1,6 +1,7 @@
 """What segmenting one scan gives."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +13,19 @@ from numpy.typing import ArrayLike
 
 from AtlasReplayLib.export.label_maps import label_map
 from AtlasReplayLib.export.outputs import write_result
-from AtlasReplayLib.imaging.points import as_points
+from AtlasReplayLib.imaging.geometry import Geometry
+from AtlasReplayLib.imaging.points import as_points, point_in
 from AtlasReplayLib.imaging.scan import Scan
-from AtlasReplayLib.masks.segments import Author, Segmentation
+from AtlasReplayLib.masks.segments import Author, Segment, Segmentation, resampled
+from AtlasReplayLib.masks.terminology import lesion_named
+from AtlasReplayLib.segmentation.findings import Findings
 from AtlasReplayLib.segmentation.measurements import Measurements, measure
+from AtlasReplayLib.segmentation.sectors import Sectors, sectors_of
 from AtlasReplayLib.segmentation.warping import Warp
 
 if TYPE_CHECKING:
+    from AtlasReplayLib.segmentation.change import Change
+    from AtlasReplayLib.segmentation.lesions import Lesion
     from AtlasReplayLib.segmentation.locating import TissueEstimate
     from AtlasReplayLib.segmentation.matching import Fit
 
@@ -122,6 +129,60 @@ class Result:
         }
         return replace(self, **changes, points=points, ends=ends, seconds=time.perf_counter() - started)
 
+    @cached_property
+    def sectors(self) -> Sectors:
+        """Those of PI-RADS v2.1 or, without zones, side, level, and front or back."""
+        return sectors_of(self.segmentation, self.warp, self.fit.prototype)
+
+    @cached_property
+    def adc(self) -> sitk.Image | None:
+        """The ADC map of the DICOM study from which the scan was chosen."""
+        from AtlasReplayLib.imaging.adc import adc_beside
+
+        return adc_beside(self.scan)
+
+    def describe(
+        self,
+        lesion: "sitk.Image | Segment | ArrayLike",
+        *,
+        name: str = "Lesion",
+        pirads: int | None = None,
+        adc: sitk.Image | None = None,
+    ) -> "Lesion":
+        """Say where a lesion lies and how large it is.
+
+        Args:
+            lesion: A mask on any grid, a segment on the scan's, or one point (LPS, mm).
+            name: For a mask or a point.
+            pirads: The radiologist's category, 1 to 5.
+            adc: An ADC map in any unit. By default the study's own.
+        """
+        from AtlasReplayLib.segmentation.lesions import described, marker_at
+
+        if isinstance(lesion, sitk.Image):
+            drawn = Segment.cropped(lesion_named(name), sitk.GetArrayViewFromImage(lesion) != 0, (0, 0, 0), "manual")
+            lesion = resampled(drawn, Geometry.of(lesion), self.scan.geometry)
+        segment = (
+            lesion if isinstance(lesion, Segment) else marker_at(point_in(self.scan, lesion), self.scan.geometry, name)
+        )
+        adc = self.adc if adc is None else adc
+        return described(
+            segment, self.segmentation, self.sectors, is_point=segment is not lesion, pirads=pirads, adc=adc
+        )
+
+    def findings(
+        self, *, psa: float | None = None, lesions: "Sequence[Lesion]" = (), change: "Change | None" = None
+    ) -> Findings:
+        """Gather a report.
+
+        Args:
+            psa: In ng/mL. By default the one that `change` was given.
+            lesions: As `describe` gives them.
+            change: As `compare` gives it.
+        """
+        psa = change.current.psa_ng_ml if psa is None and change else psa
+        return Findings(self, self.measure(psa=psa), tuple(lesions), change)
+
     def record(self) -> dict[str, Any]:
         """Return the facts that scenes and batch folders keep of a result, as plain values."""
         return {name: getattr(self, name) for name in _RECORDED} | {"model": self.segmentation.model}
@@ -135,7 +196,7 @@ class Result:
         return measure(self.segmentation, psa=psa)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
-        """Write the mask, a DICOM object, a surface, a picture or the transform, and return the files written.
+        """Write the mask, a DICOM object, a surface, a picture, the report or the transform, and return the files.
 
         Args:
             path: Its ending chooses the format. The scan is never overwritten.

@@ -58,6 +58,14 @@ class Warp:
         return sitk.AffineTransform(matrix.ravel().tolist(), (-matrix @ self.axes.to_patient(self.centre_mm)).tolist())
 
     def _displacing(self, field_voxels: np.ndarray) -> sitk.DisplacementFieldTransform:
-        spacing_mm = self.extent_mm / field_voxels.shape[:0:-1]
-        displacements_mm = (np.moveaxis(field_voxels[::-1], 0, -1) * spacing_mm) @ self.axes.axes_lps.T
-        return sitk.DisplacementFieldTransform(self.image(displacements_mm.astype(np.float64)))
+        return displacing(field_voxels, self.axes, self.centre_mm, self.extent_mm)
+
+
+def displacing(
+    field_voxels: np.ndarray, axes: ScanAxes, centre_mm: np.ndarray, extent_mm: np.ndarray
+) -> sitk.DisplacementFieldTransform:
+    """Return a field over a box of a scan as a transform in patient space."""
+    displacements_mm = (
+        np.moveaxis(field_voxels[::-1], 0, -1) * extent_mm / field_voxels.shape[:0:-1]
+    ) @ axes.axes_lps.T
+    return sitk.DisplacementFieldTransform(axes.box_image(displacements_mm.astype(np.float64), centre_mm, extent_mm))

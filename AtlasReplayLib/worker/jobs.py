@@ -1,12 +1,10 @@
 """What the worker can be asked to do. Each job takes a progress function, then the request's fields."""
 
 import io
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,21 +26,17 @@ from AtlasReplayLib.learning.history import history_line
 from AtlasReplayLib.masks.hand_edits import HandEdits
 from AtlasReplayLib.masks.mask_files import segmentation_of
 from AtlasReplayLib.masks.segments import Segmentation
-from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.segmentation.model_file import read_model, write_model
+from AtlasReplayLib.worker import reporting, results
 from AtlasReplayLib.worker.messages import Message, ModelChoice, SceneVolume
 from AtlasReplayLib.worker.volumes import read_volume, to_dicom_scan, to_scan, to_volume
-
-if TYPE_CHECKING:
-    from AtlasReplayLib import Model, Result
 
 _FIELD_SPACING_MM = 1.5
 _MOST_FIELD_POINTS = 128
 _THUMBNAIL_BOX = (24, 24, 136, 136)  # the axial panel of 160 pixels, inside its captions
 
 JOBS: dict[str, Callable[..., Any]] = {}
-_last_result: "dict[object, Result]" = {}
 
 
 def job(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,7 +60,7 @@ def copy_model(progress: Progress, source: str | None, target: str) -> str:
 
 @job
 def load(progress: Progress, model: ModelChoice) -> str:
-    return _loaded(model).fingerprint
+    return results.loaded(model).fingerprint
 
 
 @job
@@ -87,17 +81,17 @@ def demo(progress: Progress) -> Message:
 @job
 def segment(progress: Progress, volume: SceneVolume, model: ModelChoice, options: Message) -> Message:
     progress("Loading the model", 0, 2)
-    loaded = _loaded(model)
+    loaded = results.loaded(model)
     progress("Registering the prototypes", 1, 2)
     result = loaded.segment(to_scan(volume), **options)
     record = result.record() | {"inside": options.get("inside")}
-    _remember(_key(volume, record), result)
+    results.remember(volume, record, result)
     return {"segmentation": result.segmentation, "record": record}
 
 
 @job
 def prepare_refit(progress: Progress, volume: SceneVolume, model: ModelChoice, record: Message) -> None:
-    _repeated(volume, model, record)
+    results.automatic(volume, model, record)
 
 
 @job
@@ -113,7 +107,7 @@ def refit(
 
     With `spread`, points are added along what was painted.
     """
-    automatic, points = _repeated(volume, model, record), as_points(record["points"])
+    automatic, points = results.automatic(volume, model, record), as_points(record["points"])
     edits = HandEdits.from_text(record["edits"]) if "edits" in record else HandEdits.none_in(automatic.segmentation)
     edits = edits.noticing(painted) if painted else edits
     added = edits.border_points(automatic.segmentation, points) if spread else points[:0]
@@ -127,13 +121,16 @@ def refit(
 @job
 def deformation(progress: Progress, volume: SceneVolume, model: ModelChoice, record: Message) -> Message:
     """Return the prototype's image, and displacements in RAS mm from scan points to its points."""
-    result, grid = _corrected(volume, model, record), volume.geometry
+    result, grid = results.corrected(volume, model, record), volume.geometry
     extent_mm = np.subtract(grid.size, 1) * grid.spacing_mm
     size = np.ceil(extent_mm / _FIELD_SPACING_MM + 1).clip(2, _MOST_FIELD_POINTS).astype(int)
     place = (size.tolist(), grid.origin_mm, (extent_mm / (size - 1)).tolist(), grid.direction)
     field = to_volume(sitk.TransformToDisplacementField(result.transform, sitk.sitkVectorFloat64, *place))
     displacement = replace(field, voxels=(field.voxels * LPS_TO_RAS).astype(np.float32))
-    return {"displacement": displacement, "prototype": to_volume(_loaded(model).prototypes[result.prototype].image)}
+    return {
+        "displacement": displacement,
+        "prototype": to_volume(results.loaded(model).prototypes[result.prototype].image),
+    }
 
 
 @job
@@ -149,9 +146,13 @@ def export(
     """The user has agreed to replace `path`. Return the files written."""
     ending = output_ending(Path(path))
     if ending in TRANSFORM_ENDINGS:
-        return list(map(str, _corrected(volume, model, record).save(path, overwrite=True)))
+        return list(map(str, results.corrected(volume, model, record).save(path, overwrite=True)))
     scan = to_dicom_scan(volume) if ending in DICOM_ENDINGS else to_scan(volume)
     return list(map(str, library.write_segmentation(segmentation.on_grid(scan.geometry), scan, path, overwrite=True)))
+
+
+for _each in (reporting.findings, reporting.export_findings, reporting.read_adc, reporting.compare):
+    job(_each)
 
 
 @job
@@ -200,41 +201,6 @@ def finetune(progress: Progress, cohort: str, output: str, model: ModelChoice, o
 def command(progress: Progress, arguments: list[str]) -> int:
     """Run the command line, and return its exit status."""
     return main(arguments)
-
-
-def _loaded(model: ModelChoice) -> "Model":
-    """The model is read again if its file has changed."""
-    path = Path(model.path or SHIPPED_MODEL)
-    return _load(path, model.device, path.stat().st_mtime_ns if path.is_file() else None)
-
-
-@lru_cache(maxsize=1)
-def _load(path: Path, device: str, modified_ns: int | None) -> "Model":
-    return library.Model.load(path, device=device)
-
-
-def _repeated(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
-    """Compute a recorded result again, which spares every scene from holding a transform that few want."""
-    if (key := _key(volume, record)) not in _last_result:
-        if _loaded(model).fingerprint != record["model"]:
-            raise AtlasReplayError("This result was made with another model. Choose that model, or segment again.")
-        options = {name: record.get(name) for name in ("prototype", "zones", "inside")}
-        _remember(key, _loaded(model).segment(to_scan(volume), **options))  # type: ignore[arg-type]
-    return _last_result[key]
-
-
-def _corrected(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
-    return _repeated(volume, model, record).refine(record.get("points", ()), ends=record.get("ends", ()))
-
-
-def _key(volume: SceneVolume, record: Message) -> object:
-    choices = repr([record.get(name) for name in ("model", "prototype", "zones", "inside")])
-    return zlib.crc32(volume.voxels.data), volume.geometry, choices, volume.storage_file, repr(volume.source)
-
-
-def _remember(key: object, result: "Result") -> None:
-    _last_result.clear()
-    _last_result[key] = result
 
 
 def _thumbnail(prototype: Prototype) -> np.ndarray:

@@ -41,6 +41,7 @@ def a_host(_running_host):
             slicer.mrmlScene.RemoveNode(node)
     host.select_module("AtlasReplay")
     host.widget.ui.scoresSection.collapsed = host.widget.ui.troubleshootingSection.collapsed = True
+    host.widget.ui.findingsSection.collapsed = True
     host.widget.panel.choices.show(Settings())
     host.widget.panel.onSettingsChanged()
     assert not errors

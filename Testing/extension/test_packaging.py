@@ -89,7 +89,7 @@ def test_verdict_and_figures_come_before_the_scores_which_are_folded_away():
 
 def test_every_control_has_a_tooltip():
     widgets = ElementTree.parse(CHECKOUT / "AtlasReplay/Resources/UI/AtlasReplay.ui").iter("widget")
-    passive = ("QLabel", "QProgressBar", "qMRMLWidget", "ctkCollapsibleButton")
+    passive = ("QLabel", "QProgressBar", "QWidget", "qMRMLWidget", "ctkCollapsibleButton")
     controls = {each.get("name"): each for each in widgets if each.get("class") not in passive}
 
     assert "segmentButton" in controls

@@ -81,15 +81,12 @@ def test_zones_are_two_segments_that_make_up_the_gland(a_user, a_volume, a_segme
     assert "peripheral" in a_user.ui.volumeLabel.text
 
 
-def test_refused_zones_leave_the_last_result(a_user, a_volume, a_segmentation):
-    before = labels_of(a_segmentation, a_volume)
+def test_a_coil_without_zones_gives_the_gland_and_says_so(a_user, a_volume):
     a_user.choose("Best for the endorectal")
     a_user.click("zonesCheckBox")
 
-    a_user.segment()
-
-    assert "Zones are not available" in a_user.ui.statusLabel.text
-    assert np.array_equal(labels_of(a_segmentation, a_volume), before)
+    assert labels_of(a_user.segment(), a_volume).max() == 1
+    assert "Only the whole gland" in a_user.ui.notesLabel.text
 
 
 def test_a_doubtful_result_comes_with_its_reasons(a_user, a_demo, a_model):

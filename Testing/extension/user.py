@@ -110,7 +110,7 @@ class User:
             self.host.widget.panel,
             self.ui.resultSection.visible and self.ui.volumeLabel.text == "...",
         )
-        return is_measuring or panel.correcting.busy or panel.worklist.child.busy
+        return is_measuring or panel.correcting.busy or panel.findings.isPending or panel.worklist.child.busy
 
 
 def load_outside(image, name):

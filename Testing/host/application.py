@@ -87,6 +87,9 @@ class SegmentEditor:
     def setSegmentationNode(self, node):
         self.node.SetAndObserveSegmentationNode(node)
 
+    def setCurrentSegmentID(self, segment_id):
+        self.node.SetSelectedSegmentID(segment_id)
+
     def setSourceVolumeNode(self, node):
         assert self.node.GetSegmentationNode(), "The editor ignores a source volume until it has a segmentation"
         self.node.SetAndObserveSourceVolumeNode(node)

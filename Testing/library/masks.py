@@ -68,3 +68,8 @@ def worst_border_point(mask, truth):
     """Where a simulated user clicks: on the true outline, as far from the mask's as can be."""
     border_mm = outline_mm(truth)
     return border_mm[KDTree(outline_mm(mask)).query(border_mm)[0].argmax()]
+
+
+def ball(image, centre_mm, diameter_mm):
+    points_mm = Geometry.of(image).to_patient(np.moveaxis(np.indices(image.GetSize()[::-1]), 0, -1)[..., ::-1])
+    return like(image, (np.linalg.norm(points_mm - centre_mm, axis=-1) < diameter_mm / 2).astype(np.uint8))

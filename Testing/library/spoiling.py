@@ -132,3 +132,36 @@ def misses_after_a_pitch_mm(model, scan, gland, degrees=20):
     back = pitch_of(gland, degrees).GetInverse().TransformPoint
     pairs = [(first.transform.TransformPoint(p), second.transform.TransformPoint(back(p))) for p in points_mm.tolist()]
     return np.linalg.norm(np.diff(pairs, axis=1), axis=-1).ravel() / first.warp.scale
+
+
+def followed_up(scan, gland, seed=0):
+    """A made-up later exam: turned by 12 degrees, bent, shaded and noisy. Also its gland, and its map to the scan."""
+    random = np.random.default_rng(seed)
+    axis = random.normal(size=3)
+    turn = sitk.VersorRigid3DTransform((axis / np.linalg.norm(axis)).tolist(), np.radians(12), (3, -4, 2))
+    turn.SetCenter(pitch_of(gland, 0).GetCenter())
+    bend = sitk.BSplineTransformInitializer(scan, [4, 4, 2])
+    bend.SetParameters(random.normal(0, 4, bend.GetNumberOfParameters()).tolist())
+    coarse = sitk.Shrink(scan, (8, 8, 1))
+    place = coarse.GetSize(), coarse.GetOrigin(), coarse.GetSpacing(), coarse.GetDirection()
+    field = sitk.TransformToDisplacementField(bend, sitk.sitkVectorFloat64, *place)
+    to_scan = sitk.CompositeTransform([turn, sitk.DisplacementFieldTransform(field)])
+    moved, later_gland = sitk.Resample(scan, to_scan), sitk.Resample(gland, to_scan, sitk.sitkNearestNeighbor)
+    shading = np.exp(
+        ndimage.zoom(random.normal(0, 0.25, (2, 3, 3)), np.divide(scan.GetSize()[::-1], (2, 3, 3)), order=1)
+    )
+    return *noisy(like(scan, voxels_of(moved) * shading), later_gland, 0.1), to_scan
+
+
+def misses_mm(found, truth, gland):
+    """How far apart two transforms take the gland's points."""
+    indices = np.random.default_rng(0).permutation(np.argwhere(voxels_of(gland)))[:500, ::-1].tolist()
+    points_mm = map(gland.TransformIndexToPhysicalPoint, indices)
+    return [np.linalg.norm(np.subtract(found.TransformPoint(each), truth.TransformPoint(each))) for each in points_mm]
+
+
+def sectors_kept_after_a_pitch(model, scan, gland, degrees=12):
+    first, second = (model.segment(each, zones=True) for each in (scan, pitched(scan, gland, degrees)[0]))
+    back = sitk.Resample(second.sectors.mask, pitch_of(gland, degrees).GetInverse(), sitk.sitkNearestNeighbor)
+    own = voxels_of(first.sectors.mask)
+    return (own == voxels_of(back))[own > 0].mean()

@@ -64,7 +64,12 @@ def test_every_imported_package_is_declared():
 def test_every_public_name_is_on_the_reference_page_and_documents_its_parameters(name):
     assert re.search(rf"`{name}\b", REFERENCE)
     public = getattr(AtlasReplayLib, name)
-    methods = {"Model": ["load", "segment"], "Result": ["save", "measure", "refine"], "Segmentation": ["with_segment"]}
+    methods = {
+        "Model": ["load", "segment"],
+        "Result": ["save", "measure", "refine", "describe", "findings"],
+        "Findings": ["save"],
+        "Segmentation": ["with_segment"],
+    }
     for function in (
         [public] if inspect.isfunction(public) else [getattr(public, each) for each in methods.get(name, [])]
     ):

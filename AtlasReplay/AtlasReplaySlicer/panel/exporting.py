@@ -20,6 +20,8 @@ from AtlasReplaySlicer.scene.volumes import folderOf
 
 def _formats() -> dict[str, str]:
     return {
+        ".pdf": _("Report"),
+        ".sr.dcm": _("DICOM measurement report"),
         ".nii.gz": _("NIfTI mask"),
         ".nrrd": _("NRRD mask"),
         ".mha": _("MetaImage mask"),
@@ -42,12 +44,13 @@ class ExportSection:
         self.menu = qt.QMenu(self._button)
         for ending, name in _formats().items():
             self._addFormat(ending, name)
+        self._addFormat(".seg.nrrd", _("Sectors and lesions"), sectors=True)
         self._button.setMenu(self.menu)
 
-    def _addFormat(self, ending: str, name: str) -> None:
-        self.menu.addAction(f"{name} ({ending})").connect("triggered()", lambda: self._export(ending, name))
+    def _addFormat(self, ending: str, name: str, sectors: bool = False) -> None:
+        self.menu.addAction(f"{name} ({ending})").connect("triggered()", lambda: self._export(ending, name, sectors))
 
-    def _export(self, ending: str, name: str) -> None:
+    def _export(self, ending: str, name: str, sectors: bool) -> None:
         if (result := self._result()) is None:
             return
         suggestion = str(folderOf(result.volume) / (re.sub(r"[^\w.-]+", "_", result.node.GetName()) + ending))
@@ -56,7 +59,7 @@ class ExportSection:
                 path = _withEnding(Path(chosen), ending)
                 self._activity.run(
                     _("Exporting"),
-                    lambda: exportRequest(result, path, self._model()),
+                    lambda: exportRequest(result, path, self._model(), sectors),
                     lambda paths: self._activity.say("\n".join(_("Wrote {path}").format(path=each) for each in paths)),
                 )
 

@@ -22,11 +22,10 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
         super().__init__()
         self._ui, self._child = ui, child
         self._result: SceneResult | None = None
-        self._sentence = ""
+        self.sentence = ""
         self._revision = 0
         self._timer = onceTimer(self._measure)
         ui.psaSpinBox.connect("valueChanged(double)", self._onPsaChanged)
-        ui.copyButton.connect("clicked()", lambda: slicer.app.clipboard().setText(self._sentence))
 
     def follow(self, result: SceneResult | None) -> None:
         if result == self._result:
@@ -48,7 +47,7 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
 
     def retry(self) -> None:
         """Measure again if that failed or was cancelled."""
-        if not self._sentence:
+        if not self.sentence:
             self.invalidate()
 
     def _onPsaChanged(self, psa: float) -> None:
@@ -91,5 +90,5 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
     def _showText(self, volume: str, diameters: str = "", density: str = "", sentence: str = "") -> None:
         ui = self._ui
         ui.volumeLabel.text, ui.diametersLabel.text, ui.densityLabel.text = volume, diameters, density
-        self._sentence = sentence
+        self.sentence = sentence
         ui.copyButton.enabled = bool(sentence)

@@ -14,12 +14,14 @@ from AtlasReplaySlicer.panel.batch import BatchSection
 from AtlasReplaySlicer.panel.choices import ChoicesSection
 from AtlasReplaySlicer.panel.correcting import CorrectingSection
 from AtlasReplaySlicer.panel.exporting import ExportSection
+from AtlasReplaySlicer.panel.findings import FindingsSection
 from AtlasReplaySlicer.panel.finetuning import FinetuningSection
 from AtlasReplaySlicer.panel.installing import InstallingSection
 from AtlasReplaySlicer.panel.keys import addKeys
 from AtlasReplaySlicer.panel.loading import LoadingSection
 from AtlasReplaySlicer.panel.log import LogSection
 from AtlasReplaySlicer.panel.measurements import MeasurementsSection
+from AtlasReplaySlicer.panel.prior import PriorSection
 from AtlasReplaySlicer.panel.rescuing import RescuingSection
 from AtlasReplaySlicer.panel.result import ResultSection
 from AtlasReplaySlicer.panel.running import Runner
@@ -55,6 +57,7 @@ class Panel(slicer.util.VTKObservationMixin):
         self.volumeChoice = VolumeChoice(ui.volumeSelector, self._onVolumeChosen)
         self._restore()
         ui.segmentButton.connect("clicked()", lambda: self._onSegment())
+        ui.copyButton.connect("clicked()", self._copyText)
         self._observeScene()
 
     def enter(self) -> None:
@@ -80,6 +83,7 @@ class Panel(slicer.util.VTKObservationMixin):
             timer.stop()
         self.measurements.follow(None)
         self.correcting.follow(None)
+        self.findings.follow(None)
         self.rescuing.stop()
         self.worklist.forgetCase()
         self._stopChildren(wait=True)
@@ -95,11 +99,13 @@ class Panel(slicer.util.VTKObservationMixin):
         self.resultSection.show(result, self.choices.thumbnails)
         self.measurements.follow(result)
         self.correcting.follow(result)
+        self.findings.follow(result)
+        self.prior.follow(result)
 
     def _addSections(self) -> None:
         ui = self._ui
         loaders = [ui.loadFileButton, ui.loadDicomButton, ui.sampleButton]
-        controls = [ui.segmentButton, ui.rescueButton, *loaders, ui.scoresList, ui.exportButton]
+        controls = [ui.segmentButton, ui.rescueButton, *loaders, ui.scoresList, ui.exportButton, ui.priorComboBox]
         self.activity = Activity(self._child, ui.progressBar, ui.cancelButton, ui.statusLabel, controls, self.refresh)
         self.log = LogSection(ui)
         self.installing = InstallingSection(ui, lambda: self._stopChildren(wait=True), self._warmUp)
@@ -110,6 +116,8 @@ class Panel(slicer.util.VTKObservationMixin):
         self.loading = LoadingSection(ui, self.activity, self.installing.ensureReady)
         self.export = ExportSection(ui, self.activity, self.result, self.runner.model)
         self.correcting = CorrectingSection(ui, self.activity, self.runner)
+        self.findings = FindingsSection(ui, self.activity, self.runner.model)
+        self.prior = PriorSection(ui, self.activity, self.runner.model, self.findings.invalidate)
         self.rescuing = RescuingSection(ui, self.activity, self.volume, self._onSegment)
         self.finetuning = FinetuningSection(ui, self.installing.ensureReady, self.result, self.runner.model)
         self.worklist = WorklistSection(ui, self.installing.ensureReady, self.finetuning.startOn)
@@ -153,6 +161,10 @@ class Panel(slicer.util.VTKObservationMixin):
     def _onWarmUpFailed(self, error: AtlasReplayError) -> None:
         if error is not CANCELLED and not self.activity.busy:
             self.activity.explain(error)
+
+    def _copyText(self) -> None:
+        lines = self.findings.lines()
+        slicer.app.clipboard().setText("\n".join([self.measurements.sentence, *lines]))
 
     def _onSegment(self, inside: list[float] | None = None) -> None:
         self.volumeChoice.followViews()

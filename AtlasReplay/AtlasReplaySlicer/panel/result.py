@@ -70,11 +70,16 @@ class ResultSection:
         scores.setFixedHeight(rowCount * scores.sizeHintForRow(0) + 2 * scores.frameWidth)
 
     def _openInSegmentEditor(self) -> None:
-        result = self._results[self._ui.resultComboBox.currentIndex]
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(result.node)
-        editor.setSourceVolumeNode(result.volume)
+        openInSegmentEditor(self._results[self._ui.resultComboBox.currentIndex])
+
+
+def openInSegmentEditor(result: SceneResult, segmentId: str = "") -> None:
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(result.node)
+    editor.setSourceVolumeNode(result.volume)
+    if segmentId:
+        editor.setCurrentSegmentID(segmentId)
 
 
 def _howChosen(record: Message) -> str:

@@ -7,6 +7,7 @@ import slicer
 import vtk
 
 from AtlasReplaySlicer.scene import views
+from AtlasReplaySlicer.scene.companions import ADC_ROLE, REGISTERED_ROLE
 from AtlasReplaySlicer.scene.results import currentResult
 from AtlasReplaySlicer.scene.studies import couldBeAxialT2, sameStudy
 from AtlasReplaySlicer.scene.volumes import Node
@@ -47,7 +48,8 @@ class VolumeChoice(slicer.util.VTKObservationMixin):
         if not self._active:
             return
         scans = [node for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if _isScan(node)]
-        arrivals, self._arrivals = [scan for scan in scans if scan in self._arrivals], []
+        companions = {scan.GetNodeReference(role) for scan in scans for role in (ADC_ROLE, REGISTERED_ROLE)}
+        arrivals, self._arrivals = [scan for scan in scans if scan in self._arrivals and scan not in companions], []
         chosen, shown = self.volume(), views.volumeInViews()
         if shown is not None and shown not in scans:
             self.choose(None)

@@ -18,6 +18,7 @@ from AtlasReplaySlicer.scene.volumes import Node, geometryOf, ijkToRas, removeNo
 
 EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
 POINTS_ROLE = "AtlasReplay.points"
+LESION_POINTS_ROLE = "AtlasReplay.lesionPoints"
 _SCAN_ROLE = "AtlasReplay.scan"
 _RESULT_ROLE = "AtlasReplay.result"
 _ALGORITHM_TAG = "DICOM.SegmentAlgorithmType"
@@ -38,15 +39,20 @@ class SceneResult:
     def segmentation(self) -> Segmentation:
         """Return every segment as it is now, on the volume's grid."""
         author = self._author()
-        segments = [self._read(_ID_OF[structure], structure, author) for structure in self._anatomy()]
-        for segmentId in self.node.GetSegmentation().GetSegmentIDs():
-            if segmentId not in map(_ID_OF.get, self._anatomy()):
-                taken = [structure.name for structure in (*LABEL_OF, *(each.structure for each in segments))]
-                segments.append(self._read(segmentId, self._structureOf(segmentId, taken), "manual"))
-        present = tuple(segment for segment in segments if segment.inside.any())
+        anatomy = (self._read(_ID_OF[structure], structure, author) for structure in self._anatomy())
+        present = (*(segment for segment in anatomy if segment.inside.any()), *self.addedSegments().values())
         record = self.record
         doubts = bool(record["reasons"]), tuple(record.get("doubtful_slices", ()))
         return Segmentation(geometryOf(self.volume), present, record["model"], *doubts)
+
+    def addedSegments(self) -> dict[str, Segment]:
+        """Return those that are neither the gland nor empty, by their IDs."""
+        added: dict[str, Segment] = {}
+        for segmentId in self.node.GetSegmentation().GetSegmentIDs():
+            if segmentId not in map(_ID_OF.get, self._anatomy()):
+                taken = [structure.name for structure in (*LABEL_OF, *(each.structure for each in added.values()))]
+                added[segmentId] = self._read(segmentId, self._structureOf(segmentId, taken), "manual")
+        return {segmentId: segment for segmentId, segment in added.items() if segment.inside.any()}
 
     def zoneIds(self) -> list[str]:
         return [_ID_OF[zone] for zone in ZONES if self.node.GetSegmentation().GetSegment(_ID_OF[zone])]
@@ -124,7 +130,7 @@ def storeResult(volume: Node, reply: Message) -> SceneResult:
     if not slicer.mrmlScene.IsNodePresent(volume):
         raise AtlasReplayError(_("The volume was removed while it was being segmented."))
     result = currentResult(volume)
-    if result is None or result.edited():
+    if result is None or result.edited() or result.node.GetNodeReference(LESION_POINTS_ROLE):
         result = _addResult(volume)
     removeNode(result.node.GetNodeReference(POINTS_ROLE))
     result.node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
@@ -133,7 +139,7 @@ def storeResult(volume: Node, reply: Message) -> SceneResult:
     # Slicer would otherwise rebuild the surface for each segment before anything is drawn.
     result.node.RemoveClosedSurfaceRepresentation()
     for segment in reply["segmentation"].segments:
-        _addSegment(result, segment)
+        addSegment(result, segment)
     writeStored(result.node, "result", reply["record"])
     result.note(checksum=result.checksum())
     result.makeCurrent()
@@ -153,14 +159,15 @@ def _addResult(volume: Node) -> SceneResult:
     return SceneResult(node, volume)
 
 
-def _addSegment(result: SceneResult, segment: Segment) -> None:
+def addSegment(result: SceneResult, segment: Segment) -> None:
     segmentation, structure = result.node.GetSegmentation(), segment.structure
     added = slicer.vtkSegment()
     added.SetName(structure.name)
     added.SetColor(*(channel / 255 for channel in structure.rgb))
     added.SetTerminology(structure.terminology)
     added.SetTag(_ALGORITHM_TAG, ALGORITHM_TYPE[segment.author])
-    added.SetTag("DICOM.SegmentAlgorithmName", "AtlasReplay")
+    if segment.author != "manual":
+        added.SetTag("DICOM.SegmentAlgorithmName", "AtlasReplay")
     labelmap = labelmaps.orientedImage(segment.inside.astype(np.uint8), ijkToRas(result.volume), segment.start)
     added.AddRepresentation(segmentation.GetSourceRepresentationName(), labelmap)
     segmentation.AddSegment(added, _ID_OF.get(structure, ""))

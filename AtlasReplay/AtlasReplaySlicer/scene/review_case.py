@@ -7,11 +7,14 @@ import slicer
 
 from AtlasReplayLib.worker.messages import Message
 from AtlasReplaySlicer.scene import views
+from AtlasReplaySlicer.scene.companions import ADC_ROLE, REGISTERED_ROLE
 from AtlasReplaySlicer.scene.results import EDIT_EVENTS, SceneResult, currentResult, resultsOf, storeResult
 from AtlasReplaySlicer.scene.stored import writeStored
 from AtlasReplaySlicer.scene.volumes import addVolume, removeNode
 
-_OWN_ROLES = [f"AtlasReplay.{name}" for name in ("points", "measurements", "warpedPrototype", "deformation")]
+_OWN_ROLES = [
+    f"AtlasReplay.{name}" for name in ("points", "lesionPoints", "measurements", "warpedPrototype", "deformation")
+]
 
 
 class ReviewCase(slicer.util.VTKObservationMixin):
@@ -45,6 +48,8 @@ class ReviewCase(slicer.util.VTKObservationMixin):
             for role in _OWN_ROLES:
                 removeNode(result.node.GetNodeReference(role))
             removeNode(result.node)
+        for role in (ADC_ROLE, REGISTERED_ROLE):
+            removeNode(self.result.volume.GetNodeReference(role))
         removeNode(self.result.volume)
 
     def _watch(self) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import slicer
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplaySlicer.scene.volumes import Node, fileInDicomDatabase, ijkToRas
@@ -27,6 +28,15 @@ def couldBeAxialT2(volume: Node) -> bool:
     hasSlices = spacingMm.max() > _THICK_SLICE_RATIO * spacingMm.min()
     isAxial = not hasSlices or np.abs(ijkToRas(volume)[:3, spacingMm.argmax()]).argmax() == 2
     return bool(isAxial) and protocol.could_name_t2(volume.GetName())
+
+
+def adcOfStudy(volume: Node) -> Node:
+    """Return the ADC map among the volumes that Slicer has loaded of this one's study."""
+    from AtlasReplayLib.imaging.dicom import protocol
+
+    scans = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    mates = (each for each in scans if each is not volume and sameStudy(each, volume))
+    return next((each for each in mates if protocol.is_adc(_headerOf(each))), None)
 
 
 def _studyOf(volume: Node) -> tuple[str, str] | None:

@@ -8,7 +8,7 @@ import qt
 import slicer
 
 from AtlasReplaySlicer.scene.deformation import hideWarpedPrototype
-from AtlasReplaySlicer.scene.results import POINTS_ROLE, SceneResult, allResults
+from AtlasReplaySlicer.scene.results import LESION_POINTS_ROLE, POINTS_ROLE, SceneResult, allResults
 from AtlasReplaySlicer.scene.studies import sameStudy
 from AtlasReplaySlicer.scene.volumes import Node
 
@@ -49,7 +49,7 @@ def showOverlay(result: SceneResult) -> None:
 
 
 def setVisible(result: SceneResult, visible: bool) -> None:
-    for node in filter(None, (result.node, result.node.GetNodeReference(POINTS_ROLE))):
+    for node in filter(None, (result.node, *map(result.node.GetNodeReference, (POINTS_ROLE, LESION_POINTS_ROLE)))):
         node.SetDisplayVisibility(visible)
 
 

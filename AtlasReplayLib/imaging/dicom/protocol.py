@@ -45,6 +45,12 @@ def could_be_axial_t2(header: pydicom.Dataset) -> bool:
     )
 
 
+def is_adc(header: pydicom.Dataset) -> bool:
+    """An exponential ADC map holds another quantity."""
+    words = _words(header, "ImageType", "SeriesDescription")
+    return bool(words & {"adc", "dadc", "apparent"}) and not words & {"eadc", "exp", "exponential"}
+
+
 def is_derived(header: pydicom.Dataset) -> bool:
     return bool(image_type(header) & {"DERIVED", "SECONDARY", "MPR", "REFORMATTED"})
 

@@ -57,6 +57,10 @@ def text(header: pydicom.Dataset, keyword: str) -> str:
     return " ".join(map(str, value)) if isinstance(value, MultiValue) else str("" if value is None else value).strip()
 
 
+def iso_date(stored: str) -> str:
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", stored)
+
+
 def frame_value(header: pydicom.Dataset, frame_index: int, group: str, keyword: str) -> Any:
     """Return a frame's value from its own functional groups, the shared ones or the top level, else None."""
     own = header.get("PerFrameFunctionalGroupsSequence") or []

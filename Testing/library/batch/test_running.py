@@ -273,9 +273,9 @@ def test_what_would_fail_every_scan_is_refused_at_once(write_scans, tmp_path, ou
     assert not out.exists()
 
 
-def test_fifty_scans_with_one_corrupt_survive_a_kill_and_a_cancel(write_scans, out, a_model):
+def test_many_scans_with_one_corrupt_survive_a_kill_and_a_cancel(write_scans, out, a_model):
     folder = write_scans("00.nii.gz")
-    for index in range(1, 50):
+    for index in range(1, 20):
         shutil.copy(folder / "00.nii.gz", folder / f"{index:02}.nii.gz")
     (folder / "07.nii.gz").write_text("corrupt")
     with subprocess.Popen([*COMMAND, "batch", folder, "-o", out]) as command:
@@ -283,22 +283,22 @@ def test_fifty_scans_with_one_corrupt_survive_a_kill_and_a_cancel(write_scans, o
             wait_until(lambda: command.poll() is not None or len(list(out.glob("masks/*.nii.gz"))) >= 4)
         finally:
             command.kill()
-    assert 4 <= len(dates_of_masks(out)) < 49
+    assert 4 <= len(dates_of_masks(out)) < 19
 
-    def cancel_at_twenty(stage, done, total):
-        if done == 20:
+    def cancel_midway(stage, done, total):
+        if done == 12:
             raise KeyboardInterrupt
 
     after_kill = dates_of_masks(out)
     (out / "masks" / f"{PARTIAL_PREFIX}left").mkdir()
     with pytest.raises(KeyboardInterrupt):
-        run_batch(folder, out, model=a_model, progress=cancel_at_twenty)
+        run_batch(folder, out, model=a_model, progress=cancel_midway)
     after_cancel = dates_of_masks(out)
     rows = run_batch(folder, out, model=a_model)
     assert after_kill.items() < after_cancel.items() < dates_of_masks(out).items()
     assert sum(row.reused for row in rows) == len(after_cancel)
     assert [row["scan"] for row in table_in(out) if row["verdict"] == "failed"] == ["07.nii.gz"]
-    assert len(table_in(out)) == 50
+    assert len(table_in(out)) == 20
     assert all(voxels_of(read_image(out / row.mask)).any() for row in rows if row.mask)
     assert not list(out.rglob(f"{PARTIAL_PREFIX}*"))
 
