@@ -27,7 +27,7 @@ from AtlasReplayLib.spec import Grid
 MOST_POINTS = 500
 FARTHEST_MM = 20.0
 # These four were chosen on a site that was left out of training.
-_LENGTH_DIAMETERS = (0.22, 0.22, 0.15)
+_LENGTH_DIAMETERS = (0.17, 0.17, 0.12)
 _REACH_LENGTHS = 3.5
 _MM_PER_LOGIT = 2.0  # so that the outline moves easily where the network was unsure
 _NOISE = 0.02

@@ -1,7 +1,6 @@
 """From a fitted prototype to segments on the scan's grid, and the slices on which to check them."""
 
 import numpy as np
-import SimpleITK as sitk
 
 from AtlasReplayLib.atlas.prototype import centred_image
 from AtlasReplayLib.errors import AtlasReplayError
@@ -9,6 +8,7 @@ from AtlasReplayLib.imaging.geometry import Geometry, corners
 from AtlasReplayLib.imaging.upright import ScanAxes
 from AtlasReplayLib.masks.segments import Author, Segment, Segmentation
 from AtlasReplayLib.masks.terminology import GLAND, PERIPHERAL, TRANSITION
+from AtlasReplayLib.registration.registrar import LABELS
 from AtlasReplayLib.segmentation.locating import TissueEstimate
 from AtlasReplayLib.segmentation.matching import Fit
 from AtlasReplayLib.segmentation.verdict import NO_GLAND
@@ -39,23 +39,26 @@ def outlined(
     gland = box.sample(prototype.mask, transform) >= 0.5
     if not gland.any():
         raise AtlasReplayError(NO_GLAND)
-    parts = {GLAND: gland}
+
+    def estimated(channel: int) -> np.ndarray:
+        extent_mm = estimate.box.extent_mm(estimate.grid).numpy()
+        return box.sample(warp.axes.box_image(estimate.view[0, LABELS][channel].numpy(), warp.centre_mm, extent_mm))
+
+    parts, likely = {GLAND: gland}, estimated(0)
     if zones:
-        share = centred_image(prototype.gland_and_share[1], prototype.extent_mm)
-        peripheral = _peripheral_zone(box, gland, share, transform)
+        share = box.sample(centred_image(prototype.gland_and_share[1], prototype.extent_mm), transform)
+        # No smooth warp can make the zone as thin as it may be, so the network has half a say where it saw gland.
+        peripheral = _peripheral_zone(box, gland, share + (estimated(1) - share * likely) / 2)
         parts = {PERIPHERAL: peripheral, TRANSITION: gland & ~peripheral}
     segments = tuple(Segment.cropped(structure, inside, start, author) for structure, inside in parts.items())
-    likely = box.sample(
-        warp.axes.box_image(estimate.gland.numpy(), warp.centre_mm, estimate.box.extent_mm(estimate.grid).numpy())
-    )
     by_slice = (np.moveaxis(each, 2 - box.slice_axis, 0) for each in (gland, likely))
     return Segmentation(scan, segments, doubtful_slices=tuple((start[box.slice_axis] + _doubtful(*by_slice)).tolist()))
 
 
-def _peripheral_zone(box: Geometry, gland: np.ndarray, share: sitk.Image, transform: sitk.Transform) -> np.ndarray:
+def _peripheral_zone(box: Geometry, gland: np.ndarray, share: np.ndarray) -> np.ndarray:
     axis = 2 - box.slice_axis
     first_mm, second_mm = np.delete(box.spacing_mm[::-1], axis)
-    by_slice = (np.moveaxis(each, axis, 0) for each in (box.sample(share, transform) > 0.5, gland))
+    by_slice = (np.moveaxis(each, axis, 0) for each in (share > 0.5, gland))
     return np.moveaxis(cleaned(next(by_slice), next(by_slice), (first_mm, second_mm)), 0, axis)
 
 
