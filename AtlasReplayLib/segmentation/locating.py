@@ -135,9 +135,11 @@ def locate(networks: Networks, overview: Volume) -> Box | None:
     gland = _with_mirror(networks.locator, locator_features(padded[None])).sigmoid()[0]
     before_mm, after_mm = overview.spacing_mm * overview.spacing_mm.new_tensor(padding).view(3, 2).T
     extent_mm, centre_mm = overview.extent_mm + before_mm + after_mm, overview.centre_mm + (after_mm - before_mm) / 2
-    candidates = _likeliest_parts(Volume(gland, extent_mm, centre_mm), _MOST_CANDIDATES)
+    found = Volume(gland, extent_mm, centre_mm)
+    candidates = _likeliest_parts(found, _MOST_CANDIDATES)
     if len(candidates) < 2:
         return next(iter(candidates), None)
+    candidates += _likeliest_parts(found, 2, least=0.8)  # a faint bridge may join the gland to something else
     # A wide scan holds other round organs. The quality classifier picks, and rank settles what it cannot.
     merits = [float(classify_quality(networks, overview, box)[0]) - 0.05 * rank for rank, box in enumerate(candidates)]
     return candidates[int(np.argmax(merits))]
@@ -148,10 +150,10 @@ def _with_mirror(network: torch.nn.Module, features: Tensor) -> Tensor:
     return (straight + mirrored.flip(-1)) / 2
 
 
-def _likeliest_parts(gland: Volume, most: int) -> list[Box]:
+def _likeliest_parts(gland: Volume, most: int, least: float = 0.2) -> list[Box]:
     """Return boxes around the connected parts of a probability map that have a gland's size, surest first."""
     probabilities = gland.voxels[0].cpu().numpy()
-    likely = sitk.GetImageFromArray((probabilities > 0.2).astype(np.uint8))
+    likely = sitk.GetImageFromArray((probabilities > least).astype(np.uint8))
     parts = sitk.GetArrayFromImage(sitk.ConnectedComponent(likely)).astype(np.intp)
     masses = np.bincount(parts.ravel(), (probabilities**2 * probabilities**2).ravel())
     boxes = []

@@ -19,7 +19,7 @@ PLAUSIBLE_VOLUME_ML = (8.0, 400.0)
 THICKEST_MM = (1.7, 1.7, 6.0)
 PLAUSIBLE_PROPORTIONS = (0.55, 1.8)  # true masks run from 0.60 to 1.68, and a halved slice spacing halves it
 LARGEST_BREAK = 0.1
-LARGEST_LOG_STRETCH = (0.25, 0.4)
+LARGEST_LOG_STRETCH = (0.25, 0.35)  # across, halfway to a halved or doubled spacing
 LARGEST_LOG_STRETCH_AT_1_MM = (0.12, 0.25)  # the spacing that a tool writes when it has lost the true one
 
 _BESIDE_AND_BEFORE = ((-0.79, 0.79), (-0.71, 0.16), (-0.19, 0.19))  # in diameters; the rectum may hold air

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from AtlasReplayLib.imaging.upright import ScanAxes
 
 _NEWTON_STEPS = 30
+_FINER = np.array([3, 2, 2])  # (z, y, x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,14 @@ class Warp:
         return sitk.CompositeTransform([self._placing(), self._displacing(self.field_voxels)])
 
     def inverse(self) -> sitk.CompositeTransform:
-        """From prototype points to scan points, by damped Newton steps on a grid twice as fine."""
+        """From prototype points to scan points, by damped Newton steps on a finer grid."""
         from scipy import ndimage
 
         def at(channels: np.ndarray, points: np.ndarray) -> np.ndarray:
             return np.stack([ndimage.map_coordinates(each, points.T, order=1, mode="nearest") for each in channels], 1)
 
-        fine_shape = tuple(2 * count for count in self.field_voxels.shape[1:])
-        targets = np.indices(fine_shape).reshape(3, -1).T / 2 - 0.25
+        fine_shape = tuple(_FINER * self.field_voxels.shape[1:])
+        targets = (np.indices(fine_shape).reshape(3, -1).T + 0.5) / _FINER - 0.5
         slopes = np.stack([slope for component in self.field_voxels for slope in np.gradient(component)])
         points, open_rows = targets.copy(), np.arange(len(targets))
         for _ in range(_NEWTON_STEPS):
@@ -46,7 +47,7 @@ class Warp:
             jacobians = np.eye(3) * 1.02 + at(slopes, points[open_rows]).reshape(-1, 3, 3)
             steps = np.linalg.solve(jacobians, misses[..., None])[..., 0]
             points[open_rows] -= 0.8 * steps / np.abs(steps).max(axis=1, keepdims=True, initial=1)
-        field = 2 * (points - targets).T.reshape(3, *fine_shape)
+        field = (_FINER * (points - targets)).T.reshape(3, *fine_shape)
         return sitk.CompositeTransform([self._displacing(field), self._placing().GetInverse()])
 
     def image(self, voxels: np.ndarray) -> sitk.Image:

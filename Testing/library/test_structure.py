@@ -79,6 +79,7 @@ def test_every_public_name_is_on_the_reference_page_and_documents_its_parameters
 
 def test_the_reference_pages_examples_run(tmp_path, monkeypatch, a_demo, a_model, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
     (tmp_path / "archive").mkdir()
     write_image(a_demo[0], "t2.nii.gz")
     write_classic(a_demo[0], tmp_path / "study")

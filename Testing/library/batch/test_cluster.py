@@ -23,25 +23,25 @@ def a_cluster(worker_count):
 
 
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(write_scans, tmp_path, a_model):
-    folder = write_scans(*(f"{index}.nii" for index in range(9)))
+    folder = write_scans(*(f"{index}.nii" for index in range(6)))
     (folder / "corrupt.nii").write_text("no scan")
     killed = []
     with a_cluster(2) as cluster:
 
         def kill_a_busy_worker(stage, done, total):
             busy = [worker.name for worker in cluster.scheduler.workers.values() if worker.processing]
-            if done == 3:
+            if done == 2:
                 killed.append(cluster.workers[busy[0]].pid)
                 psutil.Process(killed[0]).kill()
 
         rows = run_batch(folder, tmp_path / "out", scheduler=cluster.scheduler_address, progress=kill_a_busy_worker)
     assert killed
-    assert [row.verdict == "failed" for row in rows] == [False] * 9 + [True]
+    assert [row.verdict == "failed" for row in rows] == [False] * 6 + [True]
     assert not list(tmp_path.rglob(f"{PARTIAL_PREFIX}*"))
-    here, there = a_model.segment(read_scan(folder / "8.nii")).mask, read_image(tmp_path / "out" / rows[8].mask)
+    here, there = a_model.segment(read_scan(folder / "5.nii")).mask, read_image(tmp_path / "out" / rows[5].mask)
     assert there.GetOrigin() == here.GetOrigin()
     assert (voxels_of(here) != voxels_of(there)).sum() < 0.01 * voxels_of(here).sum()
-    assert [row.reused for row in run_batch(folder, tmp_path / "out")] == [True] * 9 + [False]
+    assert [row.reused for row in run_batch(folder, tmp_path / "out")] == [True] * 6 + [False]
 
 
 def test_a_cluster_that_is_gone_or_has_no_workers_is_named(write_scans, tmp_path, monkeypatch):

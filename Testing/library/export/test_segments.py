@@ -17,7 +17,7 @@ from PIL import Image
 
 from AtlasReplayLib import AtlasReplayError, Scan, Structure, measure, open_scan, read_segmentation, write_segmentation
 from AtlasReplayLib.cli.main import main
-from AtlasReplayLib.export.endings import MASK_ENDINGS
+from AtlasReplayLib.export.endings import MASK_ENDINGS, OUTPUT_ENDINGS
 from AtlasReplayLib.export.outputs import write_result
 from AtlasReplayLib.imaging.reading import read_image, read_scan
 from AtlasReplayLib.imaging.writing import write_image
@@ -190,5 +190,5 @@ for path in (Path("old" + ending) for ending in OUTPUT_ENDINGS):
         print(path.read_text(), str(error).startswith("Cannot write"))
 """
     finished = run_python(code, cwd=tmp_path)
-    assert (finished.returncode, finished.stdout.splitlines()) == (0, ["old True"] * (len(MASK_ENDINGS) + 2))
-    assert len(list(tmp_path.iterdir())) == len(MASK_ENDINGS) + 3
+    assert (finished.returncode, finished.stdout.splitlines()) == (0, ["old True"] * len(OUTPUT_ENDINGS))
+    assert len(list(tmp_path.iterdir())) == len(OUTPUT_ENDINGS) + 1

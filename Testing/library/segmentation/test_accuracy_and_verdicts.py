@@ -39,6 +39,11 @@ def a_case(request, a_demo):
     return sitk.DICOMOrient(labelled.scan.image), sitk.DICOMOrient(labelled.gland)
 
 
+@pytest.fixture(scope="module")
+def a_result(a_model, a_case):
+    return a_model.segment(a_case[0])
+
+
 def verdict_on(model, scan):
     try:
         return model.segment(scan).verdict
@@ -62,9 +67,8 @@ def test_the_coil_type_is_recognised_and_the_scans_are_trusted(scores, cohorts):
     assert scores["overall"]["ok"] >= 13
 
 
-def test_the_mask_is_the_prototypes_under_a_transform_that_does_not_fold(a_model, a_case):
-    scan = a_case[0]
-    result = a_model.segment(scan)
+def test_the_mask_is_the_prototypes_under_a_transform_that_does_not_fold(a_model, a_case, a_result):
+    scan, result = a_case[0], a_result
     warped = sitk.Resample(a_model.prototypes[result.prototype].mask, scan, result.transform) >= 0.5
     assert dice_in_patient_space(warped, result.mask) > 0.999
     indices = np.argwhere(voxels_of(result.mask))[::7, ::-1].tolist()
@@ -74,17 +78,19 @@ def test_the_mask_is_the_prototypes_under_a_transform_that_does_not_fold(a_model
     assert np.linalg.det(moved[:, 1:] - moved[:, :1]).min() > 0
 
 
-def test_the_inverse_transform_brings_the_glands_points_back(a_model, a_case):
-    result = a_model.segment(a_case[0])
+def test_the_inverse_transform_brings_the_glands_points_back(a_result):
+    result = a_result
     points_mm = result.scan.geometry.to_patient(np.argwhere(voxels_of(result.mask))[::11, ::-1])
     back_mm = [result.inverse_transform.TransformPoint(result.transform.TransformPoint(p)) for p in points_mm.tolist()]
     misses_mm = np.linalg.norm(back_mm - points_mm, axis=1)
     assert np.median(misses_mm) < 0.05 and np.percentile(misses_mm, 99) < 0.5
 
 
-def test_a_flipped_and_permuted_copy_agrees(a_model, a_case):
-    copy = sitk.DICOMOrient(a_case[0], "IRA")
-    assert dice_in_patient_space(a_model.segment(copy).mask, a_model.segment(a_case[0]).mask) >= 0.99
+def test_a_flipped_and_permuted_copy_agrees_also_on_its_few_doubtful_slices(a_model, a_case, a_result):
+    flipped, doubtful = a_model.segment(sitk.DICOMOrient(a_case[0], "IRA")), a_result.doubtful_slices
+    assert dice_in_patient_space(flipped.mask, a_result.mask) >= 0.99
+    assert 0 < len(doubtful) <= 0.3 * voxels_of(a_result.mask).any(axis=(1, 2)).sum()
+    assert doubtful == tuple(a_case[0].GetDepth() - 1 - index for index in flipped.doubtful_slices[::-1])
 
 
 def gland_range(gland, axis):
@@ -142,15 +148,16 @@ def test_interior_points_of_a_pitched_copy_meet_in_the_prototype(a_model, a_case
 
 
 def test_the_networks_field_aligns_the_images(a_model, a_case, monkeypatch):
-    with_field = a_model.segment(a_case[0])
+    scan, _ = spoiling.with_spacing(*a_case, (1.15, 0.87, 1))  # the synthetic scan is too like its prototype
+    with_field = a_model.segment(scan)
     monkeypatch.setattr(registrar, "integrated", torch.zeros_like)
-    without = a_model.segment(a_case[0])
+    without = a_model.segment(scan)
     assert with_field.scores[with_field.prototype] > without.scores[with_field.prototype] + 0.02
 
 
-def test_the_coil_type_rests_on_neither_glare_nor_pose(a_model, a_case):
-    copies = (a_case[0], spoiling.glare_flattened(*a_case)[0], spoiling.pitched(*a_case, 12)[0])
-    assert len({a_model.segment(copy).coil for copy in copies}) == 1
+def test_the_coil_type_rests_on_neither_glare_nor_pose(a_model, a_case, a_result):
+    copies = (spoiling.glare_flattened(*a_case)[0], spoiling.pitched(*a_case, 12)[0])
+    assert {a_model.segment(copy).coil for copy in copies} == {a_result.coil}
 
 
 def test_zones_are_clean_and_keep_a_dark_lesion(a_model, cohorts):
@@ -160,14 +167,9 @@ def test_zones_are_clean_and_keep_a_dark_lesion(a_model, cohorts):
         scan, lesion = spoiling.with_lesion(sitk.DICOMOrient(labelled.scan.image), sitk.DICOMOrient(truth), side=1)
         peripheral = voxels_of(a_model.segment(scan, zones=True).mask) == 1
         assert ndimage.label(peripheral)[1] <= 3
-        shares.append(peripheral[lesion].mean())
-    assert mean(shares) >= 0.8
-
-
-def test_doubtful_slices_are_few_and_the_same_in_any_storage_order(a_model, a_case):
-    result, flipped = (a_model.segment(sitk.DICOMOrient(a_case[0], order)) for order in ("LPS", "IRA"))
-    assert 0 < len(result.doubtful_slices) <= 0.3 * voxels_of(result.mask).any(axis=(1, 2)).sum()
-    assert result.doubtful_slices == tuple(a_case[0].GetDepth() - 1 - index for index in flipped.doubtful_slices[::-1])
+        healthy = voxels_of(a_model.segment(sitk.DICOMOrient(labelled.scan.image), zones=True).mask) == 1
+        shares.append(peripheral[lesion & healthy].mean())
+    assert mean(shares) >= 0.85
 
 
 def test_other_anatomy_is_never_ok(a_model):
@@ -201,7 +203,7 @@ def test_a_study_from_another_data_set_is_right_and_its_other_planes_are_right_o
 
 
 @pytest.mark.parametrize("filling", ["constant", "edge", "noise"])
-def test_a_gland_far_off_centre_in_a_wide_and_long_scan_is_found(a_model, a_case, filling):
+def test_a_gland_far_off_centre_in_a_wide_and_long_scan_is_found(a_model, a_case, a_result, filling):
     scan, gland = map(voxels_of, a_case)
     spacing_mm = a_case[0].GetSpacing()
     spare = int(400 / spacing_mm[0]) - scan.shape[2]
@@ -211,5 +213,5 @@ def test_a_gland_far_off_centre_in_a_wide_and_long_scan_is_found(a_model, a_case
         noise = np.random.default_rng(0).rayleigh(0.1 * mean(scan.ravel()[::997].tolist()), wide.shape)
         wide = np.where(np.pad(np.ones(scan.shape, bool), margins), wide, noise.astype(scan.dtype))
     found = a_model.segment(like(a_case[0], wide)).mask
-    usual = dice_in_patient_space(a_model.segment(a_case[0]).mask, a_case[1])
+    usual = dice_in_patient_space(a_result.mask, a_case[1])
     assert dice_in_patient_space(found, like(a_case[0], np.pad(gland, margins))) >= usual - 0.02

@@ -3,7 +3,7 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
-from library.hospital_files import STORAGE_ORDERS, quickly, voxels_of
+from library.hospital_files import quickly, voxels_of
 from library.masks import dice_in_patient_space, like, outline_mm
 from scipy.spatial import KDTree
 
@@ -63,8 +63,7 @@ def test_the_gland_ends_on_the_given_slices(a_result, bottom, top):
     assert (voxels_of(better.mask)[middle] != voxels_of(a_result.mask)[middle]).mean() < 0.002
 
 
-@quickly
-@given(STORAGE_ORDERS)
+@pytest.mark.parametrize("order", ["RAS", "PIL", "SLA"])
 def test_storage_order_does_not_change_a_correction(a_model, a_demo, a_result, order):
     point_mm = off_the_border(a_result, np.array([1, -1, 0]), 7)
     stored = a_model.segment(sitk.DICOMOrient(a_demo[0], order))

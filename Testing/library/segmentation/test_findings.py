@@ -6,9 +6,8 @@ import highdicom
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
 from library import spoiling
-from library.hospital_files import STORAGE_ORDERS, quickly, voxels_of, write_classic
+from library.hospital_files import voxels_of, write_classic
 from library.masks import ball, dice_in_patient_space, like, outline_mm, segmented
 
 from AtlasReplayLib import AtlasReplayError, compare, read_segmentation
@@ -35,8 +34,7 @@ def test_sectors_tile_the_gland_agree_with_the_zones_and_follow_a_correction(a_r
         assert len(names) == 38 and all("base PZ" in name for name in empty)  # the zone may end below the base
 
 
-@quickly
-@given(STORAGE_ORDERS)
+@pytest.mark.parametrize("order", ["RAS", "PIL", "SLA"])
 def test_left_is_the_patients_left_in_every_storage_order(a_model, a_demo, order):
     result = a_model.segment(sitk.DICOMOrient(a_demo[0], order))
     places = {

@@ -39,6 +39,7 @@ def a_study(cohorts, tmp_path_factory):
         shutil.copy(SHIPPED_MODEL, folder / "work" / f"first_{sites}.safetensors")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(penalties, "_FISHER_STEPS", 2)
+        patch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
         patch.setattr(experiments, "_LAMBDAS", (2.2,))
         patch.setattr(experiments, "_LARGER_LAMBDAS", {"ewc": (1_000,), "rwalk": ()})
         patch.setattr(sheets, "_SHEETS_PER_KIND_AND_SITE", 1)
