@@ -90,12 +90,14 @@ def measure(mask: Segmentation | sitk.Image, *, psa: float | None = None) -> Mea
     volume_ml = int(inside.sum()) * voxel_ml
     zones_ml = [int((labels == LABEL_OF[zone]).sum()) * voxel_ml if segmentation.has_zones else None for zone in ZONES]
     midsagittal = _midsagittal(inside, x_mm)
-    diameters_mm = (_longest(inside, 2) * x_mm, _longest(midsagittal, 1) * y_mm, _extent(midsagittal) * z_mm)
+    across, deep, tall = _longest(inside, 2), _longest(midsagittal, 1), _extent(midsagittal)
+    # Rounded as in as_dict, so that 36.5 mm is shown alike everywhere.
+    diameters_mm = round(across * x_mm, 2), round(deep * y_mm, 2), round(tall * z_mm, 2)
     return Measurements(
         volume_ml,
         zones_ml[0],
         zones_ml[1],
-        *(round(each_mm, 2) for each_mm in diameters_mm),  # as in as_dict, so that 36.5 rounds one way everywhere
+        *diameters_mm,
         ellipsoid_ml=_ELLIPSOID_FACTOR * math.prod(diameters_mm) / 1000,
         psa_ng_ml=psa,
         psa_density=None if psa is None else psa / volume_ml,
