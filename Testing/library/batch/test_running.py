@@ -164,11 +164,11 @@ def test_two_months_with_the_same_names_share_a_folder(write_scans, out, a_model
 def test_one_batch_at_a_time_owns_a_folder(write_scans, out, a_model):
     def start_another(stage, done, total):
         if (stage, done) == ("Segmenting", 0):
-            refusals.append(subprocess.run([*COMMAND, "batch", folder, "-o", out], capture_output=True, text=True))
+            refusals.append(subprocess.run([*COMMAND, "batch", folder, "-o", out], capture_output=True))
 
     folder, refusals = write_scans("a.nii"), []
     run_batch(folder, out, model=a_model, progress=start_another)
-    assert refusals[0].returncode == 1 and "Another batch is writing" in refusals[0].stderr
+    assert refusals[0].returncode == 1 and b"Another batch is writing" in refusals[0].stderr
     assert run_batch(folder, out, model=a_model)[0].reused
 
 
