@@ -29,6 +29,9 @@ class Schedule:
         if self.steps < 1 or not 0 <= self.seed < 2**32:
             raise AtlasReplayError("Training needs at least 1 step, and a seed from 0 to 4294967295.")
 
+    def seed_step(self, step: int) -> None:
+        torch.default_generator.manual_seed(self.seed * 1_000_003 + step)
+
     def learning_rate(self, step: int) -> float:
         warm_up = (step + 1) / min(60, self.steps)
         return self.peak_learning_rate * min(1.0, warm_up, (1 - step / self.steps) / 0.8)
@@ -50,7 +53,7 @@ def fit(
     saved_at = time.monotonic()
     with torch.random.fork_rng(devices=[]):
         for step in range(first_step, schedule.steps):
-            torch.default_generator.manual_seed(schedule.seed * 1_000_003 + step)
+            schedule.seed_step(step)
             module.train(step < schedule.frozen_norms_from * schedule.steps)
             loss = objective(module, step, device)
             if not loss.isfinite():

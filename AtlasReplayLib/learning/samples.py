@@ -1,5 +1,6 @@
 """One augmented training sample for each network, drawn from a case. Tensors are (1, c, z, y, x)."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -37,8 +38,8 @@ class Sample(NamedTuple):
     weights: Tensor
 
 
-def batched(samples: list[Sample], device: torch.device) -> Sample:
-    return Sample(*(torch.cat(parts).to(device) for parts in zip(*samples, strict=True)))
+def batched(samples: Iterable[Sample]) -> Sample:
+    return Sample(*map(torch.cat, zip(*samples, strict=True)))
 
 
 def tissue_sample(case: Case, spec: ModelSpec) -> Sample:
@@ -150,7 +151,7 @@ class RegistrationPair(NamedTuple):
 
     views: Tensor
     weights: Tensor
-    poses: list[Tensor]
+    poses: Tensor
     """The matrices, as the pose network might give them."""
     in_first: Tensor
     """Where each point of the second lies in the first, in diameters."""
@@ -172,7 +173,7 @@ def registration_pair(case: Case, spec: ModelSpec) -> RegistrationPair:
     poses = [rotation(turn + random_turn(0.25)) if spec.pose_grid else torch.eye(3) for turn in turns]
     in_first = (bent @ first.inverse()).movedim(-1, 0)[None]
     coarse = [pooled(each, spec.field_grid) for each in (torch.cat(views), torch.cat(weights), in_first)]
-    return RegistrationPair(coarse[0], coarse[1], poses, coarse[2][0].movedim(0, -1))
+    return RegistrationPair(coarse[0], coarse[1], torch.stack(poses), coarse[2][0].movedim(0, -1))
 
 
 def _padded(image: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:

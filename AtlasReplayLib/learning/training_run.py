@@ -18,6 +18,7 @@ from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.history import TrainingReport
 from AtlasReplayLib.learning.loop import Schedule, fit
 from AtlasReplayLib.learning.objective import AtlasObjective
+from AtlasReplayLib.learning.prefetching import prefetching
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.registration.device import DeviceRunner
 from AtlasReplayLib.registration.networks import Networks
@@ -40,7 +41,8 @@ class Run:
 
         def train_on(device: torch.device) -> Networks:
             networks = Networks.with_weights(start.spec, start.weights())
-            fit(networks, objective, self.schedule, device=device, checkpoint=checkpoint, progress=self.progress)
+            loss = prefetching(objective, self.schedule)
+            fit(networks, loss, self.schedule, device=device, checkpoint=checkpoint, progress=self.progress)
             return networks.cpu()
 
         return self.runner.run(train_on)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.objective import AtlasObjective, Groups, site_groups
+from AtlasReplayLib.learning.objective import AtlasObjective, Groups, Turns, site_groups
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
 from AtlasReplayLib.registration.sampling import Volume
@@ -28,17 +28,11 @@ class Task:
     earlier: Sequence[Sequence[Case]] = ()
 
 
-class UNetObjective(AtlasObjective):
-    """The product's samples and losses, without the registration."""
-
-    def atlas_loss(self, networks: Networks, step: int, device: torch.device) -> Tensor:
-        return torch.zeros((), device=device)
-
-
 class Sequential(nn.Module):
     """The product's locator and tissue U-Net, whose estimate is the mask. What a method remembers goes in buffers."""
 
     shares_first_stage = True
+    turns: Turns = (("tissue",), ("tissue", "locator"), ("tissue", "quality_classifier"))
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,7 +43,7 @@ class Sequential(nn.Module):
 
     def begin(self, task: Task) -> None:
         """Called with the last stage's state, before any checkpoint of this stage is restored."""
-        self.objective: AtlasObjective = UNetObjective.of(self.groups(task), torch.empty(0))
+        self.objective = AtlasObjective.of(self.groups(task), torch.empty(0), self.turns)
 
     def loss(self, step: int, device: torch.device) -> Tensor:
         return self.objective(self.networks, step, device)

@@ -20,6 +20,7 @@ class PaperAtlas(Sequential):
     """Each scan is registered to its own site's plain average. The locator places the box, as for every method."""
 
     shares_first_stage = False
+    turns = ((), ("locator",), ("quality_classifier",))
 
     def __init__(self, entropy_weight: float = 2.0) -> None:
         super().__init__()
@@ -35,14 +36,14 @@ class PaperAtlas(Sequential):
 
     def loss(self, step: int, device: torch.device) -> Tensor:
         cases = self.objective.draw(2)
-        features, truth, weights = batched([tissue_sample(case, SPEC) for case in cases], device)
+        features, truth, weights = (each.to(device) for each in batched(tissue_sample(case, SPEC) for case in cases))
         field, moved = self._register(features, torch.cat([self._prototype_of[id(case)] for case in cases]).to(device))
         inside = weights[:, :1]
         return (
             -losses.local_ncc(pooled(features[:, :1], SPEC.label_grid), moved[:, :1], inside)
             + self._entropy_weight * losses.cross_entropy(moved[:, 1:], truth[:, :1], inside)
             + losses.roughness(field)
-            + self.objective.helper_loss(self.networks, step, device)
+            + super().loss(step, device)
         )
 
     def gland(self, scan: Volume, prototype: Prototype) -> Volume | None:
