@@ -55,9 +55,11 @@ def read_nifti(path: Path, channel: int | None) -> sitk.Image:
     with _opened(voxel_file) as file:
         file.seek(first_byte + volume_bytes * chosen_channel(volume_count, channel, str(path)))
         voxels = _read_exactly(file, volume_bytes).view(dtype).reshape(size[::-1])
-        file.seek(first_byte + volume_bytes * volume_count - 1)
-        if not file.read(2):  # gzip compares its checksum only on reaching the end
-            raise EOFError
+        # Never backwards, which would unpack it all again.
+        if file.tell() < (end := first_byte + volume_bytes * volume_count):
+            file.seek(end - 1)
+            _read_exactly(file, 1)
+        file.read(1)  # gzip compares its checksum only on reaching the end
     placement = _placement(header, path)
     image = placement.by_standard.image(_scaled(voxels, *header["scaling"]))
     notes = header["descrip"].partition(b"\0")[0].decode("ascii", "replace")

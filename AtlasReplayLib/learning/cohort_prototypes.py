@@ -19,9 +19,8 @@ _PRIVATE_DIAMETER_STEP_MM = 5
 
 def member(case: Case, grid: Grid) -> np.ndarray:
     """Return a case on the prototype grid, as atlas.averaging takes it, with the gland's mean intensity at 1."""
-    points_mm = case.box.points_mm(grid)
-    image, inside = case.image.sample(points_mm)
-    labels = case.labels.sample(points_mm)[0] * inside
+    image, inside = case.image.in_box(case.box, grid)
+    labels = case.labels.in_box(case.box, grid)[0] * inside
     level = (image * labels[0]).sum() / labels[0].sum()
     return torch.cat([image / level.clamp(min=1e-3), labels, inside]).numpy()
 

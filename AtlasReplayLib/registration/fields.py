@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from voxelmorph.nn.modules import IntegrateVelocityField, SpatialTransformer
 
-from AtlasReplayLib.registration.sampling import resized
+from AtlasReplayLib.registration.sampling import displaced, resized
 from AtlasReplayLib.spec import Grid
 
 
@@ -25,7 +25,7 @@ def integrated(velocity: Tensor, steps: int = 5) -> Tensor:
 
 def composed(outer: Tensor, inner: Tensor) -> Tensor:
     """Return the field that moves a point by `inner` and then by `outer`."""
-    return inner + warped(outer, inner)
+    return inner + displaced(outer, inner)
 
 
 def regridded(field: Tensor, grid: Grid) -> Tensor:

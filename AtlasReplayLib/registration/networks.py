@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.registration.device import CPU, fast_precision
@@ -22,7 +21,8 @@ class _Network(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         with fast_precision(input.device):
-            output = super().forward(input.contiguous(memory_format=torch.channels_last_3d))
+            layout = torch.contiguous_format if isinstance(self[0], _Patches) else torch.channels_last_3d
+            output = super().forward(input.contiguous(memory_format=layout))
         return output.float().contiguous()
 
 
@@ -30,8 +30,9 @@ class _Patches(nn.Module):
     """Folds 2 x 2 pixels into channels, which halves the grid in plane and loses nothing."""
 
     def forward(self, batch: Tensor) -> Tensor:
-        by_slice = functional.pixel_unshuffle(batch.transpose(1, 2), 2)
-        return by_slice.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
+        # As pixel_unshuffle orders them, but channels last in one copy.
+        planes = [each[..., row::2, column::2] for each in batch.unbind(1) for row in (0, 1) for column in (0, 1)]
+        return torch.stack(planes, dim=-1).movedim(-1, 1)
 
 
 def backbone(widths: tuple[int, ...], outputs: int) -> nn.Sequential:

@@ -77,7 +77,7 @@ def register_pair(fixed: Volume, fixed_box: Box, moving: Volume, moving_centre_m
 def _texture(scan: Volume, box: Box, grid: Grid) -> tuple[Tensor, Tensor]:
     """Return contrast that is free of shading and of a scanner's tone curve, and where the scan has any."""
     depth, height, width = grid.shape
-    image, inside = scan.sample(box.points_mm(Grid((depth, 2 * height, 2 * width), grid.span)))
+    image, inside = scan.in_box(box, Grid((depth, 2 * height, 2 * width), grid.span))
     image, inside = pooled(image[None], grid)[0, 0], pooled(inside[None], grid)[0, 0]
     contrast = local_contrast(image, (2.5, 5.0, 5.0))
     contrast = contrast - blurred(contrast, (2.5, 5.0, 5.0))

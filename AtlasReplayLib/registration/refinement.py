@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from AtlasReplayLib.registration.fields import composed, pinned_at_border, smallest_jacobians, warped
-from AtlasReplayLib.registration.sampling import blurred
+from AtlasReplayLib.registration.fields import composed, pinned_at_border, smallest_jacobians
+from AtlasReplayLib.registration.sampling import blurred, displaced
 
 _CROP_MARGINS = (3, 4, 4)
 
@@ -35,7 +35,7 @@ def refined(
     )
     field, moving, fixed, weights = (each[crop].contiguous() for each in (field, moving, fixed, weights))
     for sigma in sigmas:
-        moved = sharpened(warped(moving, field))
+        moved = sharpened(displaced(moving, field))
         error = (fixed - moved) * weights
         slopes = torch.stack(torch.gradient((moved + fixed) / 2, dim=(2, 3, 4)), dim=1)
         pull = (slopes * error[:, None]).sum(2)

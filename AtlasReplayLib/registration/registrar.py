@@ -24,7 +24,7 @@ def scan_view(features: Tensor, tissue_logits: Tensor, spec: ModelSpec) -> Tenso
 
 def prototype_view(prototype: Volume, box: Box, spec: ModelSpec) -> Tensor:
     """Return the view on the label grid of a volume with image, gland and peripheral channels."""
-    channels, inside = prototype.sample(box.points_mm(spec.image_grid))
+    channels, inside = prototype.in_box(box, spec.image_grid)
     features = box_features(channels[None, :1], inside[None])
     return pooled(torch.cat([features, channels[None, 1:]], dim=1), spec.label_grid)
 

@@ -40,6 +40,19 @@ class Volume:
         within = cube.abs() <= 1
         return values, (within[..., 0] & within[..., 1] & within[..., 2])[None].float()
 
+    def in_box(self, box: "Box", grid: Grid) -> tuple[Tensor, Tensor]:
+        """Return what `sample` gives at the box's points, much sooner: every slice is sampled at the same places."""
+        middle, reach = (box.centre_mm - self.centre_mm) * 2 / self.extent_mm, box.extent_mm(grid) * 2 / self.extent_mm
+        in_plane = middle[:2] + unit_points(grid.shape, middle.device)[:1, ..., :2] * reach[:2]
+        across, depth = middle[2] + _unit_axis(grid.shape[0], middle.device) * reach[2], self.voxels.shape[1]
+        indices = ((across + 1) * depth / 2 - 0.5).clamp(0, depth - 1)
+        first, last = int(indices[0]), math.ceil(indices[-1])
+        stack, points = self.voxels[:, first : last + 1].float(), in_plane.expand(len(self.voxels), -1, -1, -1)
+        slices = functional.grid_sample(stack, points, "bilinear", "border", False)
+        below, above = (slices.index_select(1, each.long() - first) for each in (indices, indices.ceil()))
+        inside = (in_plane.abs().amax(-1) <= 1) * (across.abs() <= 1).float().view(-1, 1, 1)
+        return below.lerp_(above, indices.frac().view(-1, 1, 1)), inside[None]
+
     def coarse(self, spacing_mm: tuple[float, ...]) -> "Volume":
         """Return the volume averaged to about that spacing."""
         counts = (self.extent_mm / self.extent_mm.new_tensor(spacing_mm)).round().clamp(min=1)
@@ -89,6 +102,24 @@ def offsets_of(grid: Grid, device: torch.device | None = None) -> Tensor:
 
 def _unit_axis(count: int, device: torch.device) -> Tensor:
     return (torch.arange(count, device=device) + 0.5) / count - 0.5
+
+
+def displaced(batch: Tensor, field: Tensor) -> Tensor:
+    """Return (n, c, z, y, x) as it is where a field, in (z, y, x) voxels, moves each voxel. The border repeats.
+
+    torch vectorises 2D sampling only, so two samples of the stacked slices are over twice as fast as one in 3D.
+    """
+    depth, height, width = batch.shape[2:]
+    along_z, along_y, along_x = (torch.arange(count, device=field.device) for count in (depth, height, width))
+    z = (field[:, 0] + along_z.view(-1, 1, 1)).clamp_(0, depth - 1).flatten(1, 2)
+    y = (field[:, 1] + along_y.view(-1, 1)).clamp_(0, height - 1).flatten(1, 2)
+    x, below = (field[:, 2] + along_x).flatten(1, 2), z.floor()
+    columns, rows = (x + 0.5) * (2 / width) - 1, (y.add_(below, alpha=height) + 0.5) * (2 / (depth * height)) - 1
+    points = torch.stack([columns, rows], dim=-1)
+    lower = functional.grid_sample(batch.flatten(2, 3), points, "bilinear", "border", False)
+    points[..., 1] += 2 / depth
+    upper = functional.grid_sample(batch.flatten(2, 3), points, "bilinear", "border", False)
+    return lower.lerp_(upper, (z - below)[:, None]).view(batch.shape)
 
 
 def resized(batch: Tensor, shape: tuple[int, ...] | torch.Size) -> Tensor:

@@ -23,7 +23,8 @@ class Layer(nn.Sequential):
 
 class Residual(Layer):
     def forward(self, input: Tensor) -> Tensor:
-        return input + super().forward(input)
+        change = super().forward(input)
+        return input + change if change.requires_grad else change.add_(input)
 
 
 class UNet(nn.Module):
@@ -49,5 +50,5 @@ class UNet(nn.Module):
             skips.append(features)
             features = down(features)
         for skip, narrow, up in reversed(list(zip(skips, self.narrow, self.up, strict=True))):
-            features = up(skip + functional.interpolate(narrow(features), skip.shape[2:]))
+            features = up(functional.interpolate(narrow(features), skip.shape[2:]).add_(skip))
         return self.head(features)

@@ -47,7 +47,7 @@ class TissueEstimate:
 
     def averaged_with(self, other: "TissueEstimate") -> "TissueEstimate":
         """Return this estimate with the mean of the labels of both. Two scales err in different places."""
-        labels, covered = other.box.volume(other.view[0, LABELS], self.grid).sample(self.box.points_mm(self.grid))
+        labels, covered = other.box.volume(other.view[0, LABELS], self.grid).in_box(self.box, self.grid)
         view = self.view.clone()
         view[0, LABELS] = torch.lerp(view[0, LABELS], labels, covered / 2)
         return replace(self, view=view)
@@ -118,8 +118,8 @@ def survey(networks: Networks, scan: Volume, box: Box) -> Survey | None:
 
 
 def _sampled(scan: Volume, grid: Grid, box: Box) -> tuple[Tensor, Tensor]:
-    """Do as Volume.sample does, but take black planes for the padding that they are: the scan ends before them."""
-    image, inside = scan.sample(box.points_mm(grid))
+    """Do as Volume.in_box does, but take black planes for the padding that they are: the scan ends before them."""
+    image, inside = scan.in_box(box, grid)
     level = image[0][tuple(slice(count // 3, -(count // 3)) for count in grid.shape)].mean()
     for others, share in zip(((2, 3), (1, 3), (1, 2)), _PADDING_SHARES, strict=True):
         inside = inside * (image.mean(others, keepdim=True) >= share * level)

@@ -49,7 +49,7 @@ class PaperAtlas(Sequential):
     def gland(self, scan: Volume, prototype: Prototype) -> Volume | None:
         if (box := locate(self.networks, scan.coarse(SPEC.overview_spacing_mm))) is None:
             return None
-        image, inside = scan.sample(box.points_mm(SPEC.image_grid))
+        image, inside = scan.in_box(box, SPEC.image_grid)
         _, moved = self._register(box_features(image[None], inside[None]), _in_box(prototype))
         return box.volume(moved[0, 1:], SPEC.label_grid)
 
@@ -62,7 +62,5 @@ class PaperAtlas(Sequential):
 
 def _in_box(prototype: Prototype) -> Tensor:
     """Return its contrast and gland on the image grid."""
-    channels, inside = prototype_volume(prototype).sample(
-        Box(torch.zeros(3), prototype.diameter_mm).points_mm(SPEC.image_grid)
-    )
+    channels, inside = prototype_volume(prototype).in_box(Box(torch.zeros(3), prototype.diameter_mm), SPEC.image_grid)
     return torch.cat([box_features(channels[None, :1], inside[None])[:, :1], channels[None, 1:2]], dim=1)
