@@ -1,11 +1,12 @@
 """A prototype: the average of several scans and their masks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 
+from AtlasReplayLib.atlas.protocol import Protocol
 from AtlasReplayLib.spec import Grid
 
 BRIGHTEST = 6.0  # times the gland's mean
@@ -26,6 +27,10 @@ class Prototype:
     public: bool
     """Whether the image is a plain average, from which its members can be recognised."""
     grid: Grid
+    protocol: Protocol | None = None
+    """How its site scans. Models of format 1 do not say."""
+    norms: dict[str, np.ndarray] = field(default_factory=dict)
+    """What fine-tuning adds to some of the weights, for its site's scans alone."""
 
     @property
     def extent_mm(self) -> tuple[float, ...]:

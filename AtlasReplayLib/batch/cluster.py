@@ -69,4 +69,7 @@ def _segmenter(model: Path | None, device: str, fingerprint: str, version: str) 
     segmenter = SharedModel(model, device)
     if (segmenter.fingerprint, __version__) != (fingerprint, version):
         raise AtlasReplayError("A worker has another model or release of AtlasReplay. Install the same on all.")
+    from distributed import get_worker
+
+    segmenter.scans_at_once = get_worker().state.nthreads
     return segmenter

@@ -1,7 +1,9 @@
 """One job of a batch, from its files to its rows. This machine and a cluster's workers both run it."""
 
 import re
+import threading
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,9 @@ from AtlasReplayLib.imaging.validation import is_label_map
 
 Source = Path | Series | Zipped
 Outcome = Row | PassedOver
+
+_LARGE_BYTES = 200_000_000
+_one_large_scan = threading.Lock()  # so that memory does not grow with the number of cores
 
 
 def process(job: Job, layout: Layout, segmenter: SharedModel) -> list[Outcome]:
@@ -87,7 +92,8 @@ def _outcome(job: Job, source: Source, layout: Layout, segmenter: SharedModel) -
         earlier = layout.mask(job) if _recorded_inputs(job, layout).get("scan") == inputs["scan"] else None
         job = _clear_of_other_scans(job, inputs, layout)
         earlier = layout.mask(job) if _recorded_inputs(job, layout) else earlier
-        outcome = _finished_row(job, source, inputs, layout) or _segmented(job, source, inputs, layout, segmenter)
+        with _one_large_scan if _is_large(source) else nullcontext():
+            outcome = _finished_row(job, source, inputs, layout) or _segmented(job, source, inputs, layout, segmenter)
     except ModelUnavailableError:
         raise
     except Exception as error:
@@ -95,6 +101,10 @@ def _outcome(job: Job, source: Source, layout: Layout, segmenter: SharedModel) -
     if isinstance(outcome, PassedOver):
         return outcome
     return replace(outcome, scan=job.label, values=outcome.values | _identity(source))
+
+
+def _is_large(source: Source) -> bool:
+    return sum(path.stat().st_size for path in files_of(source)) > _LARGE_BYTES
 
 
 def _after_failure(job: Job, source: Source, reason: str, earlier: Path | None, layout: Layout) -> Row:

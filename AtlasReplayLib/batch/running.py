@@ -1,5 +1,6 @@
 """Segmenting many scans."""
 
+import os
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
@@ -20,7 +21,8 @@ from AtlasReplayLib.progress import Progress, silent
 if TYPE_CHECKING:
     from AtlasReplayLib.segmentation.model import Model
 
-_SCANS_IN_FLIGHT = 3  # one being read, one with the model, one being written
+# One scan on each core wastes least. Beyond this many they would queue for Python's lock, so each gets more cores.
+_MOST_SCANS_AT_ONCE = 8
 
 Finished = Generator[tuple[int, list[Outcome]], None, None]
 
@@ -86,7 +88,8 @@ def run_batch(
 
 
 def _rows_from_threads(jobs: Sequence[Job], layout: Layout, segmenter: SharedModel) -> Finished:
-    threads = ThreadPoolExecutor(_SCANS_IN_FLIGHT, "atlas-replay-batch")
+    segmenter.scans_at_once = max(1, min(len(jobs), os.cpu_count() or 1, _MOST_SCANS_AT_ONCE))
+    threads = ThreadPoolExecutor(segmenter.scans_at_once, "atlas-replay-batch")
     try:
         index_of = {threads.submit(process, job, layout, segmenter): index for index, job in enumerate(jobs)}
         for future in as_completed(index_of):

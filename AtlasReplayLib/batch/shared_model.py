@@ -1,6 +1,7 @@
 """The one model that all of a process's scans share."""
 
-from concurrent.futures import ThreadPoolExecutor
+import math
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ class ModelUnavailableError(AtlasReplayError):
 
 
 class SharedModel:
-    """Segments one scan at a time for any number of threads. A batch with nothing left to do never imports torch."""
+    """Segments on any number of threads at once. A batch with nothing left to do never imports torch."""
 
     def __init__(self, model: "Model | str | Path | None", device: str) -> None:
         self._device = device
@@ -31,24 +32,34 @@ class SharedModel:
         else:
             self._model = model
             self.fingerprint, self._prototypes = model.fingerprint, model.prototypes
-        # Always the same thread, because torch starts a team of its own for every thread that calls it.
-        self._thread = ThreadPoolExecutor(1, "atlas-replay-model")
+        self.scans_at_once = 1
+        """Among how many scans torch's cores are divided."""
+        self._cores = 0
+        self._loading = threading.Lock()
 
     def require_valid(self, options: Options) -> None:
         select(self._prototypes, name=options.prototype, coil=options.coil, tagged_coil=None)
 
     def segment(self, scan: Scan, options: Options) -> Result:
-        return self._thread.submit(self._segment, scan, options).result()
+        import torch
+
+        with self._loading:
+            cores = torch.get_num_threads()  # each thread must ask before it sets, or torch resets it later
+            self._cores = self._cores or cores
+            torch.set_num_threads(math.ceil(self._cores / self.scans_at_once))
+            self._model = self._model or self._loaded()
+        return self._model.segment(scan, coil=options.coil, prototype=options.prototype, zones=options.zones)
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        if self._cores:
+            import torch
 
-    def _segment(self, scan: Scan, options: Options) -> Result:
-        if self._model is None:
-            from AtlasReplayLib.segmentation.model import Model
+            torch.set_num_threads(self._cores)
 
-            try:
-                self._model = Model(self._contents, device=self._device)
-            except AtlasReplayError as error:
-                raise ModelUnavailableError(str(error)) from error
-        return self._model.segment(scan, coil=options.coil, prototype=options.prototype, zones=options.zones)
+    def _loaded(self) -> "Model":
+        from AtlasReplayLib.segmentation.model import Model
+
+        try:
+            return Model(self._contents, device=self._device)
+        except AtlasReplayError as error:
+            raise ModelUnavailableError(str(error)) from error

@@ -20,6 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser.add_argument("cohort", type=Path, metavar="COHORT", help=COHORT_HELP)
     add_learning_options(parser, FINETUNING_STEPS)
     parser.add_argument("--name", help="give the cohort a prototype of this name")
+    parser.add_argument("--page", type=Path, metavar="HTML", help="the report's page, which shows scans")
     add_model_options(parser)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
 
@@ -29,8 +30,15 @@ def run(args: argparse.Namespace) -> int:
 
     with progress_bars() as progress:
         report = finetune(
-            args.cohort, args.output, model=args.model, name=args.name, progress=progress, **learning_arguments(args)
+            args.cohort,
+            args.output,
+            model=args.model,
+            name=args.name,
+            page=args.page,
+            progress=progress,
+            **learning_arguments(args),
         )
-    lines = [*report_lines(report), f"Wrote {args.output} and {report['plot']}."]
+    wrote = f"Wrote {args.output} and {report.plot}, and {report.page}, which shows your patients' scans."
+    lines = [*report_lines(report), wrote]
     print(json.dumps(report, indent=2) if args.json else "\n".join(lines))
     return 0

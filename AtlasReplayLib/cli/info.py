@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.cli.options import add_model_options
-from AtlasReplayLib.learning.history import history_line
+from AtlasReplayLib.learning.history import exposure, history_line
 
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
@@ -34,11 +34,13 @@ def run(args: argparse.Namespace) -> int:
             "fingerprint": model.fingerprint,
         }
         facts |= {"prototypes": listed, "thresholds": model.thresholds, "history": model.history}
+        facts |= {"warnings": exposure(model.history)}
         print(json.dumps(facts, indent=2))
         return 0
     print(f"AtlasReplay {__version__}, model {model.fingerprint[:12]}\nPrototypes:")
     for p in prototypes:
         kind = "texture of public data" if p.public else "borrowed texture"
+        kind += ", fine-tuned norms" * bool(p.norms)
         print(f"  {p.name}: {p.coil} coil, {'with' if p.has_zones else 'no'} zones, {p.scan_count} scans, {kind}")
-    print("Lineage:", *(f"  {history_line(entry)}" for entry in model.history), sep="\n")
+    print("Lineage:", *(f"  {history_line(entry)}" for entry in model.history), *exposure(model.history), sep="\n")
     return 0

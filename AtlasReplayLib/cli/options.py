@@ -63,7 +63,7 @@ def add_learning_options(parser: argparse.ArgumentParser, default_steps: int) ->
     parser.add_argument(
         "--public-data",
         action="store_true",
-        help="store a plain average of the scans, in which they can be recognised; never for your own patients",
+        help="store a plain average and learn every weight, which gives the scans away; never for your own patients",
     )
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,6 +38,8 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
         add_device_option(parser)
         if name in ("all", "continual"):
             parser.add_argument("--methods", nargs="+", type=str.lower, metavar="NAME", help="default: all")
+            parser.add_argument("--seeds", type=int, default=1, metavar="N", help="average this many (default: 1)")
+            parser.add_argument("--no-fwt", action="store_true", help="spare the models that forward transfer needs")
     answers = studies.add_parser("answers", help="score readers' answers to the sheets")
     answers.add_argument("output", type=Path, metavar="DIR", help="the study's folder")
     answers.add_argument("forms", nargs="+", type=Path, metavar="CSV", help="one filled form for each reader")
@@ -64,7 +65,7 @@ def _run_studies(args: argparse.Namespace) -> list["Table"]:
         raise AtlasReplayError(f"Unknown method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
     studies: dict[str, Callable[[Study], Table]] = {
         "sheets": write_sheets,  # first, as it alone may refuse small cohorts
-        "continual": partial(experiments.continual, names=methods),
+        "continual": lambda study: experiments.continual(study, methods, args.seeds, not args.no_fwt),
         "prototypes": experiments.prototypes,
         "loss": experiments.loss,
         "one-site": experiments.one_site,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from AtlasReplayLib.cli.options import COHORT_HELP, add_device_option, add_learning_options, learning_arguments
 from AtlasReplayLib.cli.terminal import progress_bars
+from AtlasReplayLib.learning.history import exposure
 from AtlasReplayLib.names import PROTOTYPE_SCANS, TRAINING_STEPS
 
 
@@ -37,5 +38,6 @@ def run(args: argparse.Namespace) -> int:
             progress=progress,
             **learning_arguments(args),
         )
-    print(*record["notes"], f"Wrote {args.output}, with the prototypes {', '.join(record['scans'])}.", sep="\n")
+    wrote = f"Wrote {args.output}, with the prototypes {', '.join(record['scans'])}."
+    print(*record["notes"], wrote, *exposure([record]), sep="\n")
     return 0

@@ -1,5 +1,6 @@
 """Fitting the verdict's thresholds to training cases."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from AtlasReplayLib.segmentation.model import Model
 from AtlasReplayLib.segmentation.selection import Selection
 
 _MOST_CASES = 60
+_STEP = 0.02
 # signal: (how far below the cases' 10th percentile doubt begins, the least that is ever trusted).
 # A model has seen its training cases, so the margins were chosen on sites left out of training.
 _MARGIN_AND_FLOOR = {
@@ -34,6 +36,11 @@ def fitted_thresholds(model: Model, cases: Sequence[Case], progress: Progress) -
             signals.append(model.match(case.image, Selection(tuple(model.prototypes), "automatic"), overview).signals)
         progress("Calibrating", index + 1, len(cases))
     return {
-        name: round(max(floor, float(np.percentile([getattr(one, name) for one in signals] or [0], 10)) - margin), 3)
+        name: max(floor, _coarse(np.percentile([getattr(one, name) for one in signals] or [0], 10) - margin))
         for name, (margin, floor) in _MARGIN_AND_FLOOR.items()
     }
+
+
+def _coarse(threshold: float) -> float:
+    """A percentile of few cases is nearly one patient's own value."""
+    return round(math.floor(threshold / _STEP) * _STEP, 2)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from AtlasReplayLib.atlas.protocol import acquisition
 from AtlasReplayLib.registration.sampling import Box, Volume
 from AtlasReplayLib.spec import ModelSpec
 
@@ -40,6 +42,10 @@ class Case:
             has_zones=bool(scan.voxels[2].any()),
             coil=coil,
         )
+
+    @property
+    def acquired(self) -> np.ndarray:
+        return acquisition(self.image.spacing_mm.tolist(), self.overview.extent_mm.tolist())
 
 
 def _gland_points_mm(scan: Volume) -> Tensor:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from AtlasReplayLib.atlas.averaging import average, with_zones_of
-from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS, anonymise
+from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS, anonymise, membership_auc
+from AtlasReplayLib.atlas.protocol import Protocol
 from AtlasReplayLib.atlas.prototype import Prototype, from_bytes, to_bytes
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.learning.case import Case
@@ -37,6 +38,15 @@ def plain_prototype(name: str, coil: str, cases: Sequence[Case], grid: Grid) -> 
     channels[2] = np.minimum(channels[2] / zoned_share, channels[1]) if zoned_share >= 0.5 else 0
     diameter_mm = round(median(case.box.diameter_mm for case in cases), 1)
     return Prototype(name, coil, _as_stored(channels), diameter_mm, len(cases), public=True, grid=grid)
+
+
+def protocol_of(cases: Iterable[Case]) -> Protocol:
+    return Protocol.of([case.acquired for case in cases])
+
+
+def privacy_figures(prototype: Prototype, members: Sequence[Case], others: Sequence[Case]) -> dict[str, float]:
+    inner, outer = ([member(case, prototype.grid) for case in cases] for cases in (members, others))
+    return membership_auc(prototype, inner, outer)
 
 
 def private_prototype(plain: Prototype, donor: Prototype) -> Prototype:

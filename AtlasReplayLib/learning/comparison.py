@@ -1,95 +1,104 @@
-"""What a fine-tuning run reports: Dice before and after, a plot of it, and the privacy check."""
+"""A fine-tuned model against its parent, always on what it has not learned: gain, forgetting and membership."""
 
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from functools import lru_cache
 from statistics import mean
 
+import numpy as np
 import SimpleITK as sitk
-from matplotlib.figure import Figure
 
-from AtlasReplayLib.atlas.privacy import membership_auc
-from AtlasReplayLib.atlas.prototype import Prototype
+from AtlasReplayLib.atlas.prototype import Prototype, centred_image
 from AtlasReplayLib.atlas.synthetic import synthetic_scan
-from AtlasReplayLib.files import name_suffixes, write_file
-from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.cohort_prototypes import member
-from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
+from AtlasReplayLib.learning.adaptation import Adaptation, Material
+from AtlasReplayLib.learning.cohort.checking import CheckedCohort
+from AtlasReplayLib.learning.evaluation import Difference, gland_dice, mask_or_empty
 from AtlasReplayLib.learning.history import DiceChange
+from AtlasReplayLib.learning.metrics import auc
+from AtlasReplayLib.learning.trial import Trial, tried
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.segmentation.model import Model
 
-_LARGEST_REPLAY_LOSS = 0.02
+FEWEST_FOR_MEMBERSHIP = 8
+_SYNTHETIC_SCANS = 2
 
-Pair = tuple[float, float]
+
+@dataclass(frozen=True)
+class CaseTrials:
+    before: Trial
+    """The parent's."""
+    unseen: Trial
+    """Of a child that has not learned from the case."""
+    member: Trial
+    """Of the model that is written."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Dice of the parent and of the new model. Cases are numbered, never named."""
-
-    held_back: list[Pair]
-    replayed: dict[str, Pair]
+    cases: list[CaseTrials]
+    earlier: dict[str, DiceChange]
 
     @property
-    def better(self) -> bool:
-        kept = all(new >= old - _LARGEST_REPLAY_LOSS for old, new in self.replayed.values())
-        return kept and sum(new - old for old, new in self.held_back) > 0
+    def held_back(self) -> DiceChange:
+        return _dice_change([(case.before.dice, case.unseen.dice) for case in self.cases])
+
+    @property
+    def gain(self) -> Difference:
+        return Difference.of([case.unseen.dice - case.before.dice for case in self.cases])
+
+    @property
+    def membership(self) -> dict[str, float] | None:
+        """Each case is both a member and an outsider, so that hard and easy scans cannot sway the figure."""
+        if len(self.cases) < FEWEST_FOR_MEMBERSHIP:
+            return None
+        figures: dict[str, float] = {}
+        for name, sign in (("dice", 1), ("loss", -1)):
+            rows = [[getattr(trial, name) for trial in (one.before, one.unseen, one.member)] for one in self.cases]
+            before, unseen, member = sign * np.transpose(rows)
+            figures |= {name: auc(member, unseen), f"{name}_change": auc(member - before, unseen - before)}
+        return {name: round(figure, 2) for name, figure in figures.items()}
 
 
-def before_and_after(
-    parent: Model, child: Model, held_back: Iterable[tuple[sitk.Image, sitk.Image]], held_count: int, progress: Progress
+def compared(
+    adaptation: Adaptation, site: CheckedCohort, parent: Model, before: Sequence[Trial], device: str, progress: Progress
 ) -> Comparison:
-    """`held_back` holds scans and their glands."""
-    done = count(1)
+    @lru_cache(maxsize=2)
+    def model_of(lessons: tuple[int, ...]) -> Model:
+        return Model(adaptation.child(lessons), device=device)
 
-    def both(scan: sitk.Image, gland: sitk.Image) -> Pair:
-        before, after = (gland_dice(mask_or_empty(model, scan), gland) for model in (parent, child))
-        progress("Comparing", next(done), held_count + len(parent.prototypes))
-        return before, after
+    def child_without(unseen: Material | None) -> Model:
+        return model_of(adaptation.lessons_without(unseen))
 
-    return Comparison(
-        held_back=[both(*labelled) for labelled in held_back],
-        replayed={name: both(*synthetic_scan(prototype, seed=1)) for name, prototype in parent.prototypes.items()},
-    )
-
-
-def privacy_figures(prototype: Prototype, members: Sequence[Case], others: Sequence[Case]) -> dict[str, float]:
-    inner, outer = ([member(case, prototype.grid) for case in cases] for cases in (members, others))
-    figures = membership_auc(prototype, inner, outer)
-    return {trait: round(auc, 2) for trait, auc in figures.items()}
-
-
-def plot_path(model_path: Path) -> Path:
-    """Return a name beside the model that no file has yet."""
-    names = (f"{model_path.stem}-report{suffix}.png" for suffix in name_suffixes())
-    return next(path for name in names if not (path := model_path.with_name(name)).exists())
+    total, cases, earlier = len(before) + len(parent.prototypes), [], {}
+    for index, (entry, case) in enumerate(zip(site.cohort.entries, site.cases, strict=True)):
+        labelled = site.cohort.load(entry)
+        cases.append(CaseTrials(before[index], *(tried(child_without(one), labelled, case) for one in (index, None))))
+        progress("Cross-validating", len(cases), total)
+    for done, (name, prototype) in enumerate(parent.prototypes.items(), len(cases) + 1):
+        if name != adaptation.name:
+            earlier[name] = _on_synthetic_scans(prototype, parent, child_without(name))
+        progress("Cross-validating", done, total)
+    return Comparison(cases, earlier)
 
 
-def write_plot(comparison: Comparison, path: Path) -> None:
-    rows = {f"Held-back case {number}": pair for number, pair in enumerate(comparison.held_back, 1)}
-    rows |= {f"{name} (synthetic replay)": pair for name, pair in comparison.replayed.items()}
-    before, after = zip(*rows.values(), strict=True)
-    places = range(len(rows))
-    figure = Figure(figsize=(7, 1.4 + 0.32 * len(rows)), layout="constrained")
-    axes = figure.add_subplot(xlabel="Dice", ylim=(len(rows) - 0.5, -0.5))
-    axes.hlines(places, before, after, color="0.75", zorder=1)
-    axes.scatter(before, places, facecolor="white", edgecolor="0.3", label="Before fine-tuning")
-    axes.scatter(after, places, color="#0072b2", label="After")
-    axes.set_yticks(places, list(rows), parse_math=False)
-    axes.grid(axis="x", color="0.9")
-    axes.set_axisbelow(True)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    write_figure(figure, path)
+def _on_synthetic_scans(prototype: Prototype, *models: Model) -> DiceChange:
+    pairs = []
+    for seed in range(_SYNTHETIC_SCANS):
+        scan, gland = map(_acquiring(prototype, seed), synthetic_scan(prototype, seed=seed))
+        pairs.append([gland_dice(mask_or_empty(model, scan), gland) for model in models])
+    return _dice_change(pairs)
 
 
-def write_figure(figure: Figure, path: Path) -> None:
-    figure.savefig(encoded := io.BytesIO(), format="png", dpi=110)
-    write_file(path, encoded.getvalue())
+def _acquiring(prototype: Prototype, seed: int) -> Callable[[sitk.Image], sitk.Image]:
+    """A scan on its site's own grid is taken for the new site's just when a real one would be."""
+    if not prototype.protocol:
+        return lambda image: image
+    spacing_mm, extent_mm = prototype.protocol.drawn(np.random.default_rng(seed))
+    size = np.rint(extent_mm / spacing_mm).astype(int)
+    grid = centred_image(np.zeros(size[::-1], np.uint8), tuple(size * spacing_mm))
+    return lambda image: sitk.Resample(image, grid, interpolator=sitk.sitkNearestNeighbor)
 
 
-def dice_change(*pairs: Pair) -> DiceChange:
-    before, after = (round(mean(side), 4) for side in zip(*pairs, strict=True))
+def _dice_change(pairs: Sequence[Sequence[float]]) -> DiceChange:
+    before, after = (round(mean(side), 3) for side in zip(*pairs, strict=True))
     return DiceChange(before, after, len(pairs))

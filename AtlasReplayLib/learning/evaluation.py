@@ -10,9 +10,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError
-from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
+from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan, cohort_mark
 from AtlasReplayLib.learning.cohort.layouts import open_cohorts
-from AtlasReplayLib.learning.metrics import dice, surface_distances_mm, volume_error_percent
+from AtlasReplayLib.learning.metrics import dice, judged, paired_interval, surface_distances_mm, volume_error_percent
 from AtlasReplayLib.masks.terminology import LABEL_OF, ZONES
 from AtlasReplayLib.progress import Progress, silent
 from AtlasReplayLib.reports import Report
@@ -41,6 +41,23 @@ class Score(Figures):
     prototype: str | None = None
     coil: str | None = None
     verdict: str = "refused"
+    dice_against: float | None = None
+
+
+@dataclass(frozen=True)
+class Difference(Report):
+    """In Dice, case by case, of the model less the one that it is held against."""
+
+    mean: float
+    interval: tuple[float, float] | None
+    """95%. One case has none."""
+    verdict: str
+    """"better", "worse" or "not shown"."""
+
+    @classmethod
+    def of(cls, differences: Sequence[float]) -> "Difference":
+        interval = paired_interval(differences)
+        return cls(mean(differences), interval, judged(interval))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +66,7 @@ class Summary(Figures):
     median_absolute_volume_error_percent: float
     ok: int
     count: int
+    difference: Difference | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,19 +75,22 @@ class SiteScores(Summary):
     split: str
     """Which of the cohort's scans were scored: "imagesTs", "imagesTr" or "all"."""
     cases: list[Score]
+    warnings: list[str]
+    """Why the figures may flatter a model."""
 
 
 @dataclass(frozen=True)
 class Evaluation(Report):
     sites: list[SiteScores]
     overall: Summary
-    """Its means are over the sites."""
+    """Its means are over the sites, but its difference is over the cases."""
 
 
 def evaluate(
     model: "Model | str | Path | None",
     cohorts: str | Path | Sequence[str | Path | Cohort],
     *,
+    against: "Model | str | Path | None" = None,
     labels: str | None = None,
     device: str = "auto",
     progress: Progress = silent,
@@ -79,6 +100,7 @@ def evaluate(
     Args:
         model: A loaded model, its file, or None for the shipped one.
         cohorts: One or more folders or CSV lists. Of a data set with labelled test scans, only those count.
+        against: Another model or its file, to compare with case by case. "shipped" is the shipped one.
         labels: What the masks' numbers or names mean, as in "1=peripheral,2=transition".
         device: "auto", "cpu" or "cuda", for a model that is not loaded yet.
         progress: Called with a stage's name, the scans done and the scans in all.
@@ -86,16 +108,32 @@ def evaluate(
     opened = open_cohorts(cohorts, for_testing=True, labels=labels)
     from AtlasReplayLib.segmentation.model import Model  # after any refusal, since it waits for torch
 
-    model = model if isinstance(model, Model) else Model.load(model, device=device)
+    def loaded(one: "Model | str | Path | None") -> Model:
+        return one if isinstance(one, Model) else Model.load(None if one == "shipped" else one, device=device)
+
+    new, old = loaded(model), None if against is None else loaded(against)
     sites: list[SiteScores] = []
     scores: list[Score] = []
     for cohort in opened:
-        for entry in cohort.entries:
-            scores.append(score(model, cohort.load(entry)))
+        checksums = []
+        for labelled in map(cohort.load, cohort.entries):
+            scores.append(replace(score(new, labelled), dice_against=score(old, labelled).dice if old else None))
+            checksums.append(labelled.scan.checksum)
             progress("Evaluating", len(scores), sum(len(cohort.entries) for cohort in opened))
-        own = scores[-len(cohort.entries) :]
-        sites.append(SiteScores(site=cohort.name, split=cohort.split, cases=own, **summary(own)))
+        own, warnings = scores[-len(cohort.entries) :], _warnings(cohort, cohort_mark(checksums), new, old)
+        sites.append(SiteScores(site=cohort.name, split=cohort.split, cases=own, warnings=warnings, **summary(own)))
     return Evaluation(sites, Summary(**summary(scores) | _means(sites)))
+
+
+def _warnings(cohort: Cohort, mark: str, new: "Model", old: "Model | None") -> list[str]:
+    warnings = [
+        f"The {title} learned from these very scans of {cohort.name}, so they flatter it. Score it on others."
+        for title, model in (("model", new), ("other model", old))
+        if model and any(mark in entry.get("marks", ()) for entry in model.history)
+    ]
+    if cohort.split == "imagesTr" and not warnings:
+        return [f"{cohort.name} has no labelled test scans, and imagesTr flatters a model that learned from it."]
+    return warnings
 
 
 def score(model: "Model", labelled: LabelledScan) -> Score:
@@ -133,12 +171,14 @@ def score_mask(mask: sitk.Image, labelled: LabelledScan) -> Score:
 
 
 def summary(scores: Sequence[Score]) -> Summary:
+    differences = [one.dice - one.dice_against for one in scores if one.dice_against is not None]
     return Summary(
         **_means(scores),
         lowest_dice=min(one.dice for one in scores),
         median_absolute_volume_error_percent=median(abs(one.volume_error_percent) for one in scores),
         ok=sum(one.verdict == "ok" for one in scores),
         count=len(scores),
+        difference=Difference.of(differences) if differences else None,
     )
 
 

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from AtlasReplayLib.atlas.protocol import recognised
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.errors import AtlasReplayError, Option
 from AtlasReplayLib.files import free_name
@@ -30,7 +33,7 @@ def grown_atlas(
     if name is not None:
         known = next((one for one in prototypes.values() if one.name.casefold() == name.casefold()), None)
     else:
-        known = closest if closest.coil == plain.coil and likeness(plain, closest) >= FAMILIAR_LIKENESS else None
+        known = _familiar(plain, closest, prototypes)
     if known is None:
         own = plain if public_data else private_prototype(plain, closest)
         own = replace(own, name=name or free_name(f"local-{plain.coil}", prototypes))
@@ -41,6 +44,15 @@ def grown_atlas(
     else:
         own = _refined(known, plain)
     return sharing_zones({**prototypes, own.name: own}.values()), own.name
+
+
+def _familiar(plain: Prototype, closest: Prototype, prototypes: Mapping[str, Prototype]) -> Prototype | None:
+    """Looks alone would take another hospital's cohort for a known site, and then change that site's results."""
+    protocols = {name: one.protocol for name, one in prototypes.items() if one.coil == plain.coil}
+    name = plain.protocol and recognised(protocols, np.array(plain.protocol.mean))
+    known = prototypes[name] if name else closest
+    is_same_site = known.coil == plain.coil and bool(name or not known.protocol)
+    return known if is_same_site and likeness(plain, known) >= FAMILIAR_LIKENESS else None
 
 
 def _refined(known: Prototype, plain: Prototype) -> Prototype:

@@ -24,6 +24,7 @@ class Schedule:
     peak_learning_rate: float = 0.012
     frozen_norms_from: float = 0.8
     """Batches of two have noisy statistics, so training ends with the fixed ones that segmentation uses."""
+    warm_up_steps: int = 60
 
     def __post_init__(self) -> None:
         if self.steps < 1 or not 0 <= self.seed < 2**32:
@@ -33,7 +34,7 @@ class Schedule:
         torch.default_generator.manual_seed(self.seed * 1_000_003 + step)
 
     def learning_rate(self, step: int) -> float:
-        warm_up = (step + 1) / min(60, self.steps)
+        warm_up = (step + 1) / min(self.warm_up_steps, self.steps)
         return self.peak_learning_rate * min(1.0, warm_up, (1 - step / self.steps) / 0.8)
 
 

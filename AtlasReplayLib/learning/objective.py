@@ -63,7 +63,7 @@ class AtlasObjective:
         makers: dict[str, Callable[[], Sequence[Tensor]]] = {
             "tissue": lambda: batched(samples.tissue_sample(case, spec) for case in self.draw(2)),
             "locator": lambda: batched(samples.locator_sample(case, spec) for case in self.draw(4)),
-            "quality_classifier": lambda: batched(samples.quality_sample(*self.draw(1), spec, one) for one in findings),
+            "quality_classifier": lambda: batched(samples.quality_sample(self.draw(1)[0], spec, f) for f in findings),
             "registrar": lambda: (*samples.registration_pair(self.draw(1)[0], spec), self._any_prototype()),
         }
         if pose := spec.pose_grid:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,5 +53,5 @@ class _Steps(Dataset):
         return {name: [each.numpy() for each in batch] for name, batch in batches.items()}
 
 
-def _as_is(arrays: Arrays) -> Arrays:
+def _as_is(arrays: Any) -> Any:
     return arrays

@@ -7,6 +7,8 @@ from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.spec import ModelSpec
 
+REPLAY_SHARE = 0.3
+
 
 def replayed_case(prototype: Prototype, spec: ModelSpec) -> Case:
     """Return the prototype as a case. Augmentation then gives it a new pose, shape and style at every draw."""

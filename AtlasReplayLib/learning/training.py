@@ -1,6 +1,7 @@
 """Training a model from scratch on one or more cohorts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,13 @@ from AtlasReplayLib.files import free_name
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohorts
-from AtlasReplayLib.learning.cohort_prototypes import nearest, plain_prototype, private_prototype, sharing_zones
+from AtlasReplayLib.learning.cohort_prototypes import (
+    nearest,
+    plain_prototype,
+    private_prototype,
+    protocol_of,
+    sharing_zones,
+)
 from AtlasReplayLib.learning.history import TrainingReport
 from AtlasReplayLib.learning.loop import Schedule
 from AtlasReplayLib.learning.objective import AtlasObjective, site_groups
@@ -23,7 +30,7 @@ from AtlasReplayLib.names import PROTOTYPE_SCANS, TRAINING_STEPS
 from AtlasReplayLib.progress import Progress, silent
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.segmentation.matching import views_of
-from AtlasReplayLib.segmentation.model_file import read_model
+from AtlasReplayLib.segmentation.model_file import ModelContents, read_model
 from AtlasReplayLib.spec import DEFAULT_SPEC, Grid, ModelSpec
 
 # Fine-tuning will replay the prototypes, so the networks meet them as scans from the start.
@@ -61,7 +68,7 @@ def train(
         device: "auto", "cpu" or "cuda".
         progress: Called with a stage's name, the units done and the units in all. It stops the run by raising.
     """
-    run = Run(Path(output), Schedule(steps, seed), device, progress)
+    schedule, run = Schedule(steps, seed), Run(Path(output), device, progress)
     opened = open_cohorts(cohorts, coil=coil, labels=labels)
     for cohort in opened:
         if cohort.coil is None:
@@ -75,11 +82,13 @@ def train(
         torch.default_generator.manual_seed(seed)
         untrained = Networks(spec)
     job = [[site.digest for site in sites], list(prototypes), prototype_scans, public_data]
-    networks = run.trained(untrained, objective, job)
+    networks = run.trained(untrained, objective, schedule, job)
     networks.widen_gland(_GLAND_LOGIT_OFFSET)
-    contents = run.calibrated(networks, prototypes, [case for site in sites for case in site.cases])
+    contents = ModelContents(spec, networks.weights(), prototypes, thresholds={})
+    contents = run.calibrated(contents, [case for site in sites for case in site.cases])
     scans = {name: len(site.cases) for name, site in zip(prototypes, sites, strict=True)}
-    report = TrainingReport(scans=scans, public_data=public_data, steps=steps, seed=seed, notes=list(run.runner.notes))
+    marks, notes = [site.mark for site in sites], list(run.runner.notes)
+    report = TrainingReport(scans=scans, marks=marks, public_data=public_data, steps=steps, seed=seed, notes=notes)
     run.finish(contents, [], report)
     return report
 
@@ -105,5 +114,6 @@ def training_prototypes(
         name = free_name(f"{site.cohort.title or 'site'}-{coil}", prototypes)
         drawn = np.random.default_rng(seed).permutation(len(site.cases))[: max(0, scan_count)]
         plain = plain_prototype(name, coil, [site.cases[index] for index in drawn], grid)
+        plain = replace(plain, protocol=protocol_of(site.cases))
         prototypes[name] = plain if public_data else private_prototype(plain, nearest(plain, donors))
     return sharing_zones(prototypes.values())

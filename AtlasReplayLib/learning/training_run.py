@@ -3,14 +3,15 @@
 import glob
 import hashlib
 import json
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.files import remove
 from AtlasReplayLib.learning.calibration import fitted_thresholds
 from AtlasReplayLib.learning.case import Case
@@ -29,26 +30,40 @@ from AtlasReplayLib.segmentation.model_file import ModelContents, require_free_n
 class Run:
     """One training run, which ends in one new model file."""
 
-    def __init__(self, output: Path, schedule: Schedule, device: str, progress: Progress) -> None:
-        self.output, self.schedule, self.progress = output, schedule, progress
+    def __init__(self, output: Path, device: str, progress: Progress) -> None:
+        self.output, self.progress = output, progress
         self.runner = DeviceRunner(device)
         require_free_name(output)
 
-    def trained(self, start: Networks, objective: AtlasObjective, job: Sequence[object]) -> Networks:
-        """Return a trained copy of `start`. `job` is all else that the run depends on, and names its checkpoint."""
-        digest = hashlib.sha256(json.dumps([*job, asdict(self.schedule), asdict(start.spec)]).encode()).hexdigest()
+    def trained(
+        self,
+        start: Networks,
+        objective: AtlasObjective,
+        whole: Schedule,
+        job: Sequence[object],
+        part: tuple[int, int] = (0, 1),
+    ) -> Networks:
+        """Return a copy of `start` whose weights are trained where they require a gradient.
+
+        `job` is all else that the run depends on, and names its checkpoint. `part` is an index and a count of runs
+        that share the schedule's steps.
+        """
+        index, count = part
+        schedule = replace(whole, steps=math.ceil(whole.steps / count), seed=(whole.seed * count + index) % 2**32)
+        digest = hashlib.sha256(json.dumps([*job, part, asdict(whole), asdict(start.spec)]).encode()).hexdigest()
         checkpoint = Checkpoint(self.output.with_name(f"{self.output.name}.{digest[:12]}.checkpoint"))
 
+        def progress(stage: str, done: int, total: int) -> None:
+            self.progress(stage, index * total + done, count * total)
+
         def train_on(device: torch.device) -> Networks:
-            networks = Networks.with_weights(start.spec, start.weights())
-            loss = prefetching(objective, self.schedule)
-            fit(networks, loss, self.schedule, device=device, checkpoint=checkpoint, progress=self.progress)
+            networks, loss = deepcopy(start), prefetching(objective, schedule)
+            fit(networks, loss, schedule, device=device, checkpoint=checkpoint, progress=progress)
             return networks.cpu()
 
         return self.runner.run(train_on)
 
-    def calibrated(self, networks: Networks, prototypes: dict[str, Prototype], cases: Sequence[Case]) -> ModelContents:
-        contents = ModelContents(networks.spec, networks.weights(), prototypes, thresholds={})
+    def calibrated(self, contents: ModelContents, cases: Sequence[Case]) -> ModelContents:
         model = Model(contents, device=self.runner.device.type)
         return replace(contents, thresholds=fitted_thresholds(model, cases, self.progress))
 

@@ -7,20 +7,20 @@ from itertools import product
 
 import torch
 from torch import Tensor
-from voxelmorph.nn.modules import IntegrateVelocityField, SpatialTransformer
 
+from AtlasReplayLib.registration.engine import layers
 from AtlasReplayLib.registration.sampling import displaced, resized
 from AtlasReplayLib.spec import Grid
 
 
 def warped(channels: Tensor, field: Tensor) -> Tensor:
     # A transformer reuses its last grid on any device, so none is shared.
-    return SpatialTransformer()(channels, field)
+    return layers.SpatialTransformer()(channels, field)
 
 
 def integrated(velocity: Tensor, steps: int = 5) -> Tensor:
     """Return the diffeomorphism that a stationary velocity field generates, by scaling and squaring."""
-    return IntegrateVelocityField(steps=steps)(velocity)
+    return layers.IntegrateVelocityField(steps=steps)(velocity)
 
 
 def composed(outer: Tensor, inner: Tensor) -> Tensor:

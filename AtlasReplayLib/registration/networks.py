@@ -15,6 +15,12 @@ from AtlasReplayLib.spec import Grid, ModelSpec
 
 TYPICAL_DIAMETER_MM = 45.0
 
+Weights = dict[str, np.ndarray]
+
+
+def changed(weights: Weights, change: Weights) -> Weights:
+    return {name: array + change[name] if name in change else array for name, array in weights.items()}
+
 
 class _Network(nn.Sequential):
     """Runs on the fast path of its device, and takes and gives plain float32."""
@@ -104,11 +110,17 @@ class Networks(nn.Module):
             state[name.replace("inspector.", "quality_classifier.")] = state.pop(name)
         super()._load_from_state_dict(state, prefix, *others)
 
-    def weights(self) -> dict[str, np.ndarray]:
+    def weights(self) -> Weights:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     def widen_gland(self, logit_offset: float) -> None:
         self.get_parameter("tissue.3.head.bias").data[0] += logit_offset
+
+    def norms_only(self) -> "Networks":
+        """Leave nothing to learn but the scales and offsets of the tissue network's channels."""
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(name.startswith("tissue.") and parameter.ndim == 1)
+        return self
 
     def for_inference(self) -> "Networks":
         """Fold each norm into its convolution, in place. The networks cannot be trained afterwards."""

@@ -9,13 +9,14 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
+from AtlasReplayLib.atlas.protocol import acquisition
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.imaging.points import point_in
 from AtlasReplayLib.imaging.reading import as_scan
 from AtlasReplayLib.imaging.scan import Scan
 from AtlasReplayLib.imaging.upright import upright
 from AtlasReplayLib.registration.device import DeviceRunner
-from AtlasReplayLib.registration.networks import Networks
+from AtlasReplayLib.registration.networks import Networks, changed
 from AtlasReplayLib.registration.pose import estimate_pose
 from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.segmentation import verdict
@@ -45,7 +46,9 @@ class Model:
         self.history, self.fingerprint = contents.history, contents.fingerprint
         self._thresholds = contents.thresholds
         self._runner = DeviceRunner(device)
-        self._networks = Networks.with_weights(self.spec, contents.weights).for_inference()
+        self._weights = contents.weights
+        self._networks: dict[str | None, Networks] = {}
+        self._networks_of(None)
         self._views = views_of(self.prototypes.values(), self.spec)
 
     @classmethod
@@ -107,11 +110,23 @@ class Model:
     ) -> Match:
         """Run the networks on a prepared scan. `overview` stands in for its coarse copy where `scan` is a crop."""
         coarse = overview or scan.coarse(self.spec.overview_spacing_mm)
-        return self._runner.run(lambda device: self._match(scan.to(device), coarse.to(device), selection, hint_mm))
+        owner = selection.owner(self.prototypes, acquisition(scan.spacing_mm.tolist(), coarse.extent_mm.tolist()))
+        networks, selection = self._networks_of(owner), selection.without_other_owners(self.prototypes, owner)
+        return self._runner.run(
+            lambda device: self._match(networks.on(device), scan.to(device), coarse.to(device), selection, hint_mm)
+        )
+
+    def _networks_of(self, owner: str | None) -> Networks:
+        if owner not in self._networks:
+            weights = changed(self._weights, self.prototypes[owner].norms if owner else {})
+            self._networks[owner] = Networks.with_weights(self.spec, weights).for_inference()
+        return self._networks[owner]
 
     @torch.no_grad()
-    def _match(self, scan: Volume, overview: Volume, selection: Selection, hint_mm: Tensor | None) -> Match:
-        networks, views = self._networks.on(scan.voxels.device), self._views.to(scan.voxels.device)
+    def _match(
+        self, networks: Networks, scan: Volume, overview: Volume, selection: Selection, hint_mm: Tensor | None
+    ) -> Match:
+        views = self._views.to(scan.voxels.device)
         rough_box = locate(networks, overview) if hint_mm is None else box_around_hint(networks, scan, hint_mm)
         estimate = find_gland(networks, scan, rough_box)
         if estimate is None:

@@ -13,6 +13,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from AtlasReplayLib.atlas.protocol import Protocol
 from AtlasReplayLib.atlas.prototype import Prototype, from_bytes, to_bytes
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import require_writable, write_file
@@ -54,10 +55,11 @@ def write_model(contents: ModelContents, path: Path) -> None:
     tensors = {f"weights/{name}": _compact(array) for name, array in contents.weights.items()}
     prototypes = list(contents.prototypes.values())
     tensors |= {f"prototypes/{index}": to_bytes(prototype.channels) for index, prototype in enumerate(prototypes)}
+    tensors |= {f"norms/{at}/{name}": array for at, one in enumerate(prototypes) for name, array in one.norms.items()}
     facts = {
         "format_version": contents.format_version,
         **({"spec": asdict(contents.spec)} if contents.format_version > 1 else {}),
-        "prototypes": [{key: getattr(prototype, key) for key in _PROTOTYPE_FACTS} for prototype in prototypes],
+        "prototypes": list(map(_facts_of, prototypes)),
         "thresholds": contents.thresholds,
         "history": contents.history,
     }
@@ -96,16 +98,25 @@ def _read(path: Path) -> ModelContents:
     if checksum != _checksum(facts, tensors):
         raise AtlasReplayError(f"{path} is damaged: its checksum does not match. {_REMEDY}")
     spec = ModelSpec.from_json(facts["spec"]) if facts["format_version"] > 1 else FORMAT_1_SPEC
-    prototypes = {
-        entry["name"]: Prototype(
-            channels=from_bytes(tensors.pop(f"prototypes/{index}")), grid=spec.prototype_grid, **entry
+    prototypes = {}
+    for index, entry in enumerate(facts["prototypes"]):
+        own = [name for name in tensors if name.startswith(f"norms/{index}/")]
+        prototypes[entry["name"]] = Prototype(
+            channels=from_bytes(tensors.pop(f"prototypes/{index}")),
+            grid=spec.prototype_grid,
+            protocol=Protocol(**entry["protocol"]) if "protocol" in entry else None,
+            norms={name.rpartition("/")[2]: tensors.pop(name) for name in own},
+            **{key: entry[key] for key in _PROTOTYPE_FACTS},
         )
-        for index, entry in enumerate(facts["prototypes"])
-    }
     weights = {name.removeprefix("weights/"): array for name, array in tensors.items()}
     return ModelContents(
         spec, weights, prototypes, facts["thresholds"], facts["history"], checksum, facts["format_version"]
     )
+
+
+def _facts_of(prototype: Prototype) -> dict[str, Any]:
+    facts = {key: getattr(prototype, key) for key in _PROTOTYPE_FACTS}
+    return facts | ({"protocol": asdict(prototype.protocol)} if prototype.protocol else {})
 
 
 def _compact(array: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """Which prototype's mask becomes the result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
+from AtlasReplayLib.atlas.protocol import recognised
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.names import COILS
@@ -18,6 +21,18 @@ class Selection:
 
     def best(self, scores: Mapping[str, float]) -> str:
         return max(self.names, key=scores.__getitem__)
+
+    def owner(self, prototypes: Mapping[str, Prototype], acquired: np.ndarray) -> str | None:
+        """Return the fine-tuned prototype whose norms a scan gets: the user's choice, or that of the scan's site."""
+        protocols = {name: prototypes[name].protocol for name in self.names}
+        name = self.names[0] if self.source == "prototype" else recognised(protocols, acquired)
+        return name if name and prototypes[name].norms else None
+
+    def without_other_owners(self, prototypes: Mapping[str, Prototype], owner: str | None) -> "Selection":
+        """A prototype that was fine-tuned for one site must not change the results of another."""
+        kept = [name for name in self.names if name == owner or not prototypes[name].norms]
+        served = {prototypes[name].coil for name in kept}
+        return replace(self, names=(*kept, *(name for name in self.names if prototypes[name].coil not in served)))
 
 
 def select(

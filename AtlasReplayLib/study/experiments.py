@@ -2,32 +2,36 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
+from AtlasReplayLib.learning.history import MEMBERSHIP_TESTS
+from AtlasReplayLib.learning.metrics import auc
+from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.study import plots
 from AtlasReplayLib.study.methods import METHODS, Baseline, Method, Product
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.result_tables import Table, written
 from AtlasReplayLib.study.setup import Stage, Study
-from AtlasReplayLib.study.transfer import Scores, backward_transfer, forward_transfer, paired_gap
+from AtlasReplayLib.study.transfer import Scores, backward_transfer, forward_transfer, largest_fall, paired_gap
 
 _LAMBDAS = (0.4, 1.1, 1.7, 2.2)
 # At this loss's scale the paper's lambdas hold the weights weakly, EWC's not at all, so larger ones are tried too.
 _LARGER_LAMBDAS = {"ewc": (1_000, 100_000), "rwalk": (100,)}
 
 
-def continual(study: Study, names: Sequence[str]) -> Table:
+def continual(study: Study, names: Sequence[str], seeds: int = 1, with_forward: bool = True) -> Table:
     """Table 2, and figures 6 and 7."""
-    methods = [METHODS[name] for name in names]
-    rows = [_summary_row(study, method) for method in methods]
+    methods, studies = [METHODS[name] for name in names], study.repeats(seeds)
+    rows = [_summary_row(studies, method, with_forward) | _membership(studies, method) for method in methods]
     if Product.name in names:
-        rows = [row | _against_default(study, method) for row, method in zip(rows, methods, strict=True)]
+        rows = [row | _against_default(studies, method) for row, method in zip(rows, methods, strict=True)]
+        written(_own_checks(studies), study.folder / "finetunings.csv")
     table = written(rows, study.folder / "summary.csv")
-    plots.radar(
-        {method.name: _matrix(study, method)[-1] for method in methods}, study.names, study.folder / "radar.png"
-    )
+    finals = {method.name: _matrices(studies, method).mean(axis=0)[-1] for method in methods}
+    plots.radar(finals, study.names, study.folder / "radar.png")
     site = len(study.sites) // 2 if len(study.sites) > 2 else 0
     shown = study.test_scans(site)[0]
     masks = {
@@ -79,7 +83,7 @@ def lambdas(study: Study) -> Table:
         for strength in (*_LAMBDAS, *_LARGER_LAMBDAS[name]):
             title = name if strength == published else f"{name}-{strength}"
             method = Baseline(title, partial(learner, strength), begins_as=name)
-            rows.append(_summary_row(study, method) | {"method": name, "lambda": strength})
+            rows.append(_summary_row([study], method, with_forward=True) | {"method": name, "lambda": strength})
     return written(rows, study.folder / "lambdas.csv")
 
 
@@ -88,29 +92,54 @@ def _growing(study: Study) -> list[list[Stage]]:
     return [[(site,) for site in range(last + 1)] for last in range(len(study.sites))]
 
 
-def _matrix(study: Study, method: Method) -> np.ndarray:
-    return np.array([[np.mean(site) for site in method.scores(study, stages)] for stages in _growing(study)])
+def _matrices(studies: Sequence[Study], method: Method) -> np.ndarray:
+    """Return Dice by seed, stage and site."""
+    return np.array([[list(map(np.mean, method.scores(one, stages))) for stages in _growing(one)] for one in studies])
 
 
-def _summary_row(study: Study, method: Method) -> dict[str, object]:
-    dice = _matrix(study, method)
-    rows = [
-        {"after": name, **dict(zip(study.names, row, strict=True))} for name, row in zip(study.names, dice, strict=True)
-    ]
-    written(rows, study.folder / f"dice-{method.name}.csv")
-    alone = [float(np.mean(method.alone(study, site)[site])) for site in range(1, len(dice))]
+def _summary_row(studies: Sequence[Study], method: Method, with_forward: bool) -> dict[str, object]:
+    by_seed, names = _matrices(studies, method), studies[0].names
+    dice = by_seed.mean(axis=0)
+    rows = [{"after": name, **dict(zip(names, row, strict=True))} for name, row in zip(names, dice, strict=True)]
+    written(rows, studies[0].folder / f"dice-{method.name}.csv")
+    by_site = {"dice": dice[-1], "bwt": backward_transfer(dice)}
+    if with_forward:
+        alone = [float(np.mean([method.alone(one, site)[site] for one in studies])) for site in range(1, len(dice))]
+        by_site["fwt"] = forward_transfer(dice, alone)
     row: dict[str, object] = {"method": method.name}
-    for name, values in {
-        "dice": dice[-1],
-        "bwt": backward_transfer(dice),
-        "fwt": forward_transfer(dice, alone),
-    }.items():
+    for name, values in by_site.items():
         row |= {name: values.mean(), f"{name}_std": values.std()}
-    return row
+    return row | {"seed_range": np.ptp(by_seed[:, -1].mean(axis=1)), "largest_fall": max(map(largest_fall, by_seed))}
 
 
-def _against_default(study: Study, method: Method) -> dict[str, object]:
-    gap, error = paired_gap(*(one.scores(study, _growing(study)[-1]) for one in (method, Product())))
+def _membership(studies: Sequence[Study], method: Method) -> dict[str, object]:
+    """Return how well Dice tells each later site's training scans from its test scans, just after it is learned."""
+    figures = []
+    for study in studies:
+        for site, models in enumerate(pairwise(_growing(study)), 1):
+            members = np.array([method.member_scores(study, stages, site) for stages in models])
+            others = np.array([method.scores(study, stages)[site] for stages in models])
+            figures.append([auc(members[1], others[1]), auc(members[1] - members[0], others[1] - others[0])])
+    return dict(zip(("membership", "membership_change"), np.mean(figures, axis=0), strict=True))
+
+
+def _own_checks(studies: Sequence[Study]) -> Table:
+    """Return what each of the default's fine-tunings reported of itself."""
+    rows: Table = []
+    for study in studies:
+        history = read_model(Product().learn(study, _growing(study)[-1])).history
+        for site, entry in zip(study.names[1:], history[1 - len(study.names) :], strict=True):
+            aucs = {f"auc_{test}": (entry["membership"] or {}).get(test, "") for test in MEMBERSHIP_TESTS}
+            rows.append({"seed": study.seed, "site": site, "gain": entry["gain"], **entry["held_back"], **aucs})
+    return rows
+
+
+def _against_default(studies: Sequence[Study], method: Method) -> dict[str, object]:
+    def over_seeds(one: Method) -> Scores:
+        finals = (one.scores(study, _growing(study)[-1]) for study in studies)
+        return [np.mean(site, axis=0).tolist() for site in zip(*finals, strict=True)]
+
+    gap, error = paired_gap(over_seeds(method), over_seeds(Product()))
     return {"gap": gap, "gap_se": error}
 
 

@@ -1,4 +1,4 @@
-"""The plain end-to-end learner, on which each baseline is a variation, and rehearsal."""
+"""The plain end-to-end learner, on which each baseline is a variation, and two that rehearse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from AtlasReplayLib.atlas.prototype import Prototype
+from AtlasReplayLib.learning.adaptation import norm_schedule
 from AtlasReplayLib.learning.case import Case
+from AtlasReplayLib.learning.loop import Schedule
 from AtlasReplayLib.learning.objective import AtlasObjective, Groups, Turns, site_groups
+from AtlasReplayLib.learning.replay import REPLAY_SHARE, replayed_case
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.registrar import GLAND
 from AtlasReplayLib.registration.sampling import Volume
@@ -26,6 +29,7 @@ class Task:
     prototypes: Sequence[Prototype]
     """One for each of `sites`."""
     earlier: Sequence[Sequence[Case]] = ()
+    earlier_prototypes: Sequence[Prototype] = ()
 
 
 class Sequential(nn.Module):
@@ -37,6 +41,9 @@ class Sequential(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.networks = Networks(DEFAULT_SPEC)
+
+    def later_schedule(self, usual: Schedule) -> Schedule:
+        return usual
 
     def groups(self, task: Task) -> Groups:
         return site_groups(task.sites)
@@ -62,3 +69,20 @@ class Rehearsal(Sequential):
 
     def groups(self, task: Task) -> Groups:
         return [(cases, 1.0) for cases in (*(site[:KEPT_SCANS] for site in task.earlier), *task.sites)]
+
+
+class SharedNorms(Sequential):
+    """Learns what the default learns, but one set of it serves all sites, and replayed prototypes protect them."""
+
+    turns = (("tissue",),)
+
+    def later_schedule(self, usual: Schedule) -> Schedule:
+        return norm_schedule(usual.steps, usual.seed, runs=1)
+
+    def begin(self, task: Task) -> None:
+        super().begin(task)
+        self.networks.norms_only()
+
+    def groups(self, task: Task) -> Groups:
+        replayed = [replayed_case(prototype, DEFAULT_SPEC) for prototype in task.earlier_prototypes]
+        return [(task.sites[0], 1 - REPLAY_SHARE), (replayed, REPLAY_SHARE)]

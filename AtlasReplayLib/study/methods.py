@@ -22,7 +22,7 @@ from AtlasReplayLib.registration.sampling import Volume
 from AtlasReplayLib.segmentation.model import Model
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.study.distillation import Bic, Ilt
-from AtlasReplayLib.study.learners import Rehearsal, Sequential, Task
+from AtlasReplayLib.study.learners import Rehearsal, Sequential, SharedNorms, Task
 from AtlasReplayLib.study.paper_method import PaperAtlas
 from AtlasReplayLib.study.penalties import Ewc, RWalk
 from AtlasReplayLib.study.setup import Stage, Study
@@ -62,11 +62,25 @@ class Method(ABC):
         suffix = "" if prototype is None else f"_prototype-{prototype + 1}"
         return study.remembered(self.path(study, stages).stem + suffix, compute)
 
+    def member_scores(self, study: Study, stages: Sequence[Stage], site: int) -> list[float]:
+        """Return the Dice of each of a site's training scans."""
 
+        def compute() -> list[float]:
+            segment = self.segmenter(study, stages)
+            return [gland_dice(segment(one.scan.image, site), one.gland) for one in study.training_scans(site)]
+
+        return study.remembered(f"{self.path(study, stages).stem}_members-{site + 1}", compute)
+
+
+@dataclass(frozen=True)
 class Product(Method):
-    """`train`, then `finetune` with its defaults."""
+    """`train`, then `finetune`."""
 
-    name = "atlas-replay"
+    name: str = "atlas-replay"
+    public_data: bool = False
+
+    def path(self, study: Study, stages: Sequence[Stage]) -> Path:
+        return study.model_path(Product.name if len(stages) == 1 else self.name, stages)
 
     def learn(self, study: Study, stages: Sequence[Stage]) -> Path:
         if len(stages) == 1:
@@ -74,8 +88,11 @@ class Product(Method):
         path = self.path(study, stages)
         if not path.exists():
             (site,), parent, steps = stages[-1], self.learn(study, stages[:-1]), study.later_schedule.steps
-            name = study.prototypes[site].name
-            finetune(study.cohorts[site], path, model=parent, name=name, steps=steps, **study.learning_options(path))
+            options = study.learning_options(path) | {
+                "name": study.prototypes[site].name,
+                "public_data": self.public_data,
+            }
+            finetune(study.cohorts[site], path, model=parent, steps=steps, **options)
         return path
 
     def segmenter(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Segment:
@@ -136,13 +153,14 @@ class Baseline(Method):
             sites=[study.sites[site].cases for site in stage],
             prototypes=study.prototypes_of(stage),
             earlier=[study.sites[site].cases for sites in earlier for site in sites],
+            earlier_prototypes=[one for sites in earlier for one in study.prototypes_of(sites)],
         )
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(study.seed)
             learner = self._loaded(study, earlier) if earlier else self.make()
             learner.begin(task)
             if earlier or not learner.shares_first_stage:
-                schedule = study.later_schedule if earlier else study.first_schedule
+                schedule = learner.later_schedule(study.later_schedule) if earlier else study.first_schedule
                 progress = study.progress_of(checkpoint.path)
                 fit(learner, type(learner).loss, schedule, device=device, checkpoint=checkpoint, progress=progress)
             else:
@@ -165,6 +183,8 @@ METHODS: dict[str, Method] = {
         Baseline("bic", Bic, "sequential"),
         Baseline("rehearsal", Rehearsal, "sequential"),
         Baseline("atlas-replay-paper", PaperAtlas),
+        Baseline("shared-norms", SharedNorms, "sequential"),
+        Product("atlas-replay-public", public_data=True),
         Product(),
     )
 }

@@ -9,8 +9,9 @@ import numpy as np
 import SimpleITK as sitk
 from matplotlib.figure import Figure
 
+from AtlasReplayLib.files import write_file
 from AtlasReplayLib.learning.cohort.cohort import LabelledScan
-from AtlasReplayLib.learning.comparison import write_figure
+from AtlasReplayLib.learning.figures import as_png
 from AtlasReplayLib.study.transfer import Scores
 
 _HALF_VIEW_MM = 45
@@ -21,7 +22,7 @@ def figure_for(path: Path, inches: tuple[float, float]) -> Iterator[Figure]:
     with matplotlib.rc_context({"text.parse_math": False}):  # a site's name stays text
         figure = Figure(figsize=inches, layout="constrained")
         yield figure
-        write_figure(figure, path)
+        write_file(path, as_png(figure))
 
 
 def radar(dice: Mapping[str, np.ndarray], sites: Sequence[str], path: Path) -> None:

@@ -1,7 +1,8 @@
 """What all methods of a study share: the sites, the budget, and a folder of finished work."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,10 @@ from AtlasReplayLib.atlas.privacy import FEWEST_MEMBERS
 from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.files import require_writable, write_file
+from AtlasReplayLib.learning.adaptation import weight_schedule
 from AtlasReplayLib.learning.cohort.checking import CheckedCohort, checked, duplicates, listing
 from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.finetuning import finetuning_schedule
 from AtlasReplayLib.learning.loop import Schedule
 from AtlasReplayLib.learning.training import train, training_prototypes
 from AtlasReplayLib.names import PROTOTYPE_SCANS
@@ -37,8 +38,8 @@ class Study:
     progress: Progress = silent
 
     def __post_init__(self) -> None:
-        self.first_schedule = Schedule(self.steps, self.seed)
-        self.later_schedule = finetuning_schedule(max(1, round(_LATER_STAGE_SHARE * self.steps)), self.seed)
+        self._work = self.folder / "work"
+        _ = self.first_schedule  # refuses bad steps or a bad seed
         self._tests = [open_cohort(path, for_testing=True, labels=self.labels) for path in self.cohorts]
         training = [open_cohort(path, labels=self.labels) for path in self.cohorts]
         self.names = [cohort.name for cohort in training]
@@ -54,6 +55,22 @@ class Study:
         settings = {"cohorts": [site.digest for site in self.sites], "steps": self.steps, "seed": self.seed}
         self._require_as_before("settings", settings)
         self._require_as_before("tests", [site.digest for site in tested])
+
+    @property
+    def first_schedule(self) -> Schedule:
+        return Schedule(self.steps, self.seed)
+
+    @property
+    def later_schedule(self) -> Schedule:
+        return weight_schedule(max(1, round(_LATER_STAGE_SHARE * self.steps)), self.seed)
+
+    def repeats(self, count: int) -> list["Study"]:
+        """Return this study, and as many more with the next seeds as make `count`."""
+        studies = [self]
+        for seed in range(self.seed + 1, self.seed + count):
+            studies.append(other := copy(self))
+            other.seed, other._work, other._prototypes = seed, self._work / f"seed-{seed}", {}
+        return studies
 
     def _require_as_before(self, name: str, value: object) -> None:
         if self.remembered(name, lambda: value) != value:
@@ -79,9 +96,12 @@ class Study:
     def test_scans(self, site: int) -> list[LabelledScan]:
         return [self._tests[site].load(entry) for entry in self._tests[site].entries]
 
+    def training_scans(self, site: int) -> Iterator[LabelledScan]:
+        return map(self.sites[site].cohort.load, self.sites[site].cohort.entries)
+
     def model_path(self, method: str, stages: Sequence[Stage]) -> Path:
         sites = "_".join("+".join(str(site + 1) for site in stage) for stage in stages)
-        return self.folder / "work" / f"{method}_{sites}.safetensors"
+        return self._work / f"{method}_{sites}.safetensors"
 
     def first_model(self, stage: Stage) -> Path:
         """Return the product's own model of one stage. Its U-Nets are also the baselines' first stage."""
@@ -100,7 +120,7 @@ class Study:
 
     def remembered(self, name: str, compute: Callable[[], Any]) -> Any:
         """Return a JSON value, computing it only if no earlier run did."""
-        path = self.folder / "work" / f"{name}.json"
+        path = self._work / f"{name}.json"
         if not path.exists():
             require_writable(path)
             write_file(path, json.dumps(compute()).encode())

@@ -14,6 +14,11 @@ def backward_transfer(dice: np.ndarray) -> np.ndarray:
     return (dice[-1] - dice.diagonal())[:-1]
 
 
+def largest_fall(dice: np.ndarray) -> float:
+    """Return the most that any site, once learned, lies below its best so far at any later stage."""
+    return max(float((np.maximum.accumulate(own) - own).max()) for own in (dice[at:, at] for at in range(len(dice))))
+
+
 def forward_transfer(dice: np.ndarray, alone: list[float]) -> np.ndarray:
     """Return, for each site but the first, its Dice just before it is learned less that of its own model `alone`."""
     return dice.diagonal(1) - alone

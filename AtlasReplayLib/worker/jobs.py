@@ -22,7 +22,7 @@ from AtlasReplayLib.imaging.formats import IMAGE_ENDINGS, ending_of
 from AtlasReplayLib.imaging.geometry import LPS_TO_RAS
 from AtlasReplayLib.imaging.points import as_points
 from AtlasReplayLib.learning.cohort.adding import add_case
-from AtlasReplayLib.learning.history import history_line
+from AtlasReplayLib.learning.history import exposure, history_line
 from AtlasReplayLib.masks.hand_edits import HandEdits
 from AtlasReplayLib.masks.mask_files import segmentation_of
 from AtlasReplayLib.masks.segments import Segmentation
@@ -48,14 +48,14 @@ def describe(progress: Progress, path: str | None) -> Message:
     """Needs no torch, so the panel has its list before the model is loaded."""
     contents = read_model(path)
     prototypes = [{"name": p.name, "coil": p.coil, "png": _thumbnail(p)} for p in contents.prototypes.values()]
-    return {"prototypes": prototypes, "lineage": [history_line(entry) for entry in contents.history]}
+    return {"prototypes": prototypes, "lineage": [*map(history_line, contents.history), *exposure(contents.history)]}
 
 
 @job
-def copy_model(progress: Progress, source: str | None, target: str) -> str:
-    """Import or export a model. A damaged one is refused, and none is overwritten."""
-    write_model(read_model(source), Path(target))
-    return target
+def copy_model(progress: Progress, source: str | None, target: str) -> list[str]:
+    """Import or export a model, and return any warning. A damaged one is refused, and none is overwritten."""
+    write_model(contents := read_model(source), Path(target))
+    return exposure(contents.history)
 
 
 @job
@@ -113,7 +113,7 @@ def refit(
     added = edits.border_points(automatic.segmentation, points) if spread else points[:0]
     if spread and not len(added):
         raise AtlasReplayError("There is no new border to spread. Correct a slice in Segment Editor first.")
-    fitted = automatic.refine(np.vstack([points, added]), ends=record["ends"])
+    fitted = results.corrected(volume, model, record | {"points": np.vstack([points, added]).tolist()})
     segmentation, edits = edits.laid_over(fitted.segmentation)
     return {"segmentation": segmentation, "edits": edits.as_text(), "added": added.tolist()}
 

@@ -16,6 +16,8 @@ from AtlasReplayLib.worker.volumes import to_scan
 if TYPE_CHECKING:
     from AtlasReplayLib import Model, Result
 
+Points = tuple[tuple[float, ...], ...]
+
 _CHOICES = ("prototype", "zones", "inside")
 _MOST_REMEMBERED = 2  # a scan and its prior
 _remembered: "dict[object, Result]" = {}
@@ -43,9 +45,15 @@ def automatic(volume: SceneVolume, model: ModelChoice, record: Message) -> "Resu
 
 
 def corrected(volume: SceneVolume, model: ModelChoice, record: Message) -> "Result":
+    points, ends = (tuple(map(tuple, record.get(name) or ())) for name in ("points", "ends"))
     result = automatic(volume, model, record)
-    has_marks = record.get("points") or record.get("ends")
-    return result.refine(record["points"], ends=record["ends"]) if has_marks else result
+    return _refined(result, points, ends) if points or ends else result
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _refined(result: "Result", points: Points, ends: Points) -> "Result":
+    """The findings ask for the same fit again at every stroke and every digit of the PSA."""
+    return result.refine(points, ends=ends)
 
 
 def as_shown(volume: SceneVolume, model: ModelChoice, record: Message, segmentation: Segmentation) -> "Result":

@@ -10,8 +10,7 @@ import numpy as np
 
 from AtlasReplayLib.learning.cohort.checking import checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.cohort_prototypes import nearest, plain_prototype, private_prototype
-from AtlasReplayLib.learning.comparison import privacy_figures
+from AtlasReplayLib.learning.cohort_prototypes import nearest, plain_prototype, privacy_figures, private_prototype
 from AtlasReplayLib.names import PROTOTYPE_SCANS
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.spec import DEFAULT_SPEC

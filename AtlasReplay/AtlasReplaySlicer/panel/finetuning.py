@@ -30,7 +30,7 @@ class FinetuningSection:
         model: Callable[[], ModelChoice],
     ) -> None:
         self._ui, self._ensureReady, self._result, self._model = ui, ensureReady, result, model
-        self._plot = ""
+        self._page = ""
         self.child = ChildProcess()
         widgets = (ui.finetuneProgressBar, ui.finetuneCancelButton, ui.finetuneStatusLabel)
         controls = [ui.finetuneButton, ui.addToCohortButton, ui.importModelButton, ui.exportModelButton]
@@ -40,7 +40,7 @@ class FinetuningSection:
         ui.stepsSpinBox.value = FINETUNING_STEPS
         browseWith(ui.cohortFolderButton, ui.cohortLineEdit, qt.QFileDialog.getExistingDirectory, _("Cohort folder"))
         browseWith(ui.cohortListButton, ui.cohortLineEdit, qt.QFileDialog.getOpenFileName, _("CSV list of cases"))
-        openWith(ui.plotButton, lambda: self._plot)
+        openWith(ui.finetuneReportButton, lambda: self._page)
         ui.addToCohortButton.connect("clicked()", self._onAdd)
         ui.finetuneButton.connect("clicked()", self._start)
 
@@ -87,7 +87,7 @@ class FinetuningSection:
             "steps": ui.stepsSpinBox.value,
         }
         output = unusedPath(options["name"] or "fine-tuned")
-        ui.plotButton.enabled = False
+        ui.finetuneReportButton.enabled = False
         self.activity.run(
             _("Getting ready"),
             lambda: finetuneRequest(self._cohort(), output, self._model(), **options),
@@ -95,8 +95,8 @@ class FinetuningSection:
         )
 
     def _finish(self, report: Message, parent: str, output: Path) -> None:
-        self._plot = report["plot"]
-        self._ui.plotButton.enabled = True
+        self._page = report["page"]
+        self._ui.finetuneReportButton.enabled = True
         self.models.listModels()
         # It was compared with its parent only, so it takes no other model's place.
         if report["better"] and self.models.active() == parent:

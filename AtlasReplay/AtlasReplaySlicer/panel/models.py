@@ -52,14 +52,18 @@ class ModelsSection:
         dialog, button = qt.QFileDialog.getOpenFileName, self._ui.importModelButton
         if self._ensureReady() and (source := dialog(button, _("Import a model"), str(Path.home()), f"*{ENDING}")):
             target = str(unusedPath(Path(source).stem))
-            self._activity.run(_("Importing"), lambda: copyModelRequest(source, target), self.activate)
+            self._activity.run(
+                _("Importing"), lambda: copyModelRequest(source, target), lambda warnings: self.activate(target)
+            )
 
     def _export(self) -> None:
         dialog, button = qt.QFileDialog.getSaveFileName, self._ui.exportModelButton
         suggestion = str(Path.home() / (Path(self.active()).name or f"prostate{ENDING}"))
         if self._ensureReady() and (chosen := dialog(button, _("Export the model"), suggestion, f"*{ENDING}")):
-            self._activity.run(
-                _("Exporting"),
-                lambda: copyModelRequest(self.active(), chosen.removesuffix(ENDING) + ENDING),
-                lambda path: self._activity.say(_("Wrote {path}").format(path=path)),
-            )
+            path = chosen.removesuffix(ENDING) + ENDING
+
+            def report(warnings: list[str]) -> None:
+                lines = [_("Wrote {path}").format(path=path), *warnings]
+                self._activity.say("\n".join(lines), "doubt" if warnings else "plain")
+
+            self._activity.run(_("Exporting"), lambda: copyModelRequest(self.active(), path), report)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.imaging.upright import upright, working_copy
 from AtlasReplayLib.learning.case import Case
-from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan
+from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan, cohort_mark
 from AtlasReplayLib.masks.terminology import PERIPHERAL
 from AtlasReplayLib.progress import Progress, silent
 from AtlasReplayLib.registration.sampling import Volume
@@ -35,18 +35,21 @@ class CheckedCohort:
     coils: list[str]
     """Of the scans whose DICOM tags name one."""
     digest: str
+    """Of the scans and their masks. Unlike the mark, it is never stored in a model."""
+    mark: str
 
 
 def checked(cohort: Cohort, spec: ModelSpec, fewest_cases: int, progress: Progress = silent) -> CheckedCohort:
     """Return the cohort's cases, or raise an error with every problem."""
     cases: dict[str, Case] = {}
     problems: list[object] = []
-    coils = []
+    coils, checksums = [], []
     for index, entry in enumerate(cohort.entries):
         try:
             labelled = cohort.load(entry)
             cases[entry.name] = prepared(labelled, spec, cohort.coil or labelled.scan.coil)
             coils += [labelled.scan.coil] if labelled.scan.coil else []
+            checksums.append(labelled.scan.checksum)
         except AtlasReplayError as error:
             problems.append(error)
         progress(f"Checking {cohort.name}", index + 1, len(cohort.entries))
@@ -58,7 +61,7 @@ def checked(cohort: Cohort, spec: ModelSpec, fewest_cases: int, progress: Progre
     digest = hashlib.sha256()
     for case in cases.values():
         digest.update(case.image.voxels.numpy().tobytes() + case.labels.voxels.numpy().tobytes())
-    return CheckedCohort(cohort, list(cases.values()), coils, digest.hexdigest())
+    return CheckedCohort(cohort, list(cases.values()), coils, digest.hexdigest(), cohort_mark(checksums))
 
 
 def prepared(labelled: LabelledScan, spec: ModelSpec, coil: str | None) -> Case:

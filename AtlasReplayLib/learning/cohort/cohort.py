@@ -1,5 +1,7 @@
 """A cohort: labelled scans of one site, read one at a time."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -93,6 +95,11 @@ class Cohort:
             return LabelledScan(entry.name, scan, read_mask(entry.masks[0], scan, entry.meanings | self.meanings))
         except AtlasReplayError as error:
             raise AtlasReplayError(f"{entry.name}: ", error) from error
+
+
+def cohort_mark(checksums: Iterable[str]) -> str:
+    """Return 16 bits by which a whole cohort is known again, from its scans' checksums. They tell of no one scan."""
+    return hashlib.sha256(" ".join(sorted(checksums)).encode()).hexdigest()[:4]
 
 
 def require_within_case_limit(path: Path, case_count: int) -> None:
