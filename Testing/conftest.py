@@ -1,7 +1,15 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+collect_ignore = [] if find_spec("slicer") else ["extension"]
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name == "extension":
+        item.add_marker("slicer")
 
 
 @pytest.fixture(scope="session")

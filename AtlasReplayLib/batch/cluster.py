@@ -1,6 +1,5 @@
 """Running a batch's jobs on a Dask cluster whose workers see the same files."""
 
-import asyncio
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -50,7 +49,7 @@ def _connect(address: str) -> Any:
         raise AtlasReplayError(f"Found no Dask scheduler at {address}. Check the address and that it runs.") from error
     try:
         client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_S)
-    except (OSError, asyncio.TimeoutError) as error:
+    except (TimeoutError, OSError) as error:
         client.close()
         raise AtlasReplayError(f"The Dask scheduler at {address} has no workers. Start some.") from error
     return client

@@ -1,8 +1,9 @@
-"""What fine-tuning learns. It is the mean of several short runs, so leaving some out cross-validates it for free."""
+"""What fine-tuning learns: the mean of three runs that each leave a fold out, and so cross-validate it for free."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from AtlasReplayLib.atlas.prototype import Prototype
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.cohort_prototypes import protocol_of
 from AtlasReplayLib.learning.loop import Schedule
-from AtlasReplayLib.learning.objective import AtlasObjective
+from AtlasReplayLib.learning.objective import AtlasObjective, Objective
 from AtlasReplayLib.learning.replay import REPLAY_SHARE, replayed_case
+from AtlasReplayLib.learning.teaching import StudentObjective, TeacherObjective
 from AtlasReplayLib.learning.training_run import Run
 from AtlasReplayLib.registration.networks import Networks, Weights, changed
 from AtlasReplayLib.segmentation.matching import views_of
@@ -19,19 +21,21 @@ from AtlasReplayLib.segmentation.model_file import ModelContents
 
 _MOST_GROUPS = 10
 _FOLDS = 3
-_NORM_TRAVEL = 1.8  # a run's learning rate times its steps
+_STUDENTS_SHARE = 1 / 3  # of the steps
+_TEACHER_TRAVEL, _STUDENT_TRAVEL = 1.8, 0.5  # a run's learning rate times its steps
 _FASTEST_NORM_RATE = 0.1
 
-Material = int | str
+type Material = int | str
 """A case by its index, or a replayed prototype by its name."""
+type Trainer = Callable[[str, Networks, Sequence[Objective], Schedule], list[Weights]]
 
 
 def weight_schedule(steps: int, seed: int) -> Schedule:
     return Schedule(steps, seed, 0.003, frozen_norms_from=0)
 
 
-def norm_schedule(steps: int, seed: int, runs: int) -> Schedule:
-    rate = min(_FASTEST_NORM_RATE, _NORM_TRAVEL / max(1, math.ceil(steps / runs)))
+def norm_schedule(steps: int, seed: int, runs: int = 1, travel: float = _TEACHER_TRAVEL) -> Schedule:
+    rate = min(_FASTEST_NORM_RATE, travel / math.ceil(steps / runs))
     return Schedule(steps, seed, rate, frozen_norms_from=0, warm_up_steps=1)
 
 
@@ -57,20 +61,32 @@ class Adaptation:
     def learned(self, run: Run, schedule: Schedule, job: Sequence[object]) -> "Adaptation":
         order = np.random.default_rng(schedule.seed).permutation(len(self.cases)).tolist()
         start = Networks.with_weights(self.parent.spec, self.parent.weights)
-        if self.is_public:
-            everything: list[Material] = [*order, *self.parent.prototypes]
-            materials = [set(everything) - set(everything[fold::_FOLDS]) for fold in range(_FOLDS)]
-        else:
-            # A run that sees few cases fits them alone, and the mean then keeps mostly what they share.
-            start, count = start.norms_only(), min(len(order), _MOST_GROUPS)
-            materials = [set(order[group::count]) for group in range(count)]
-            schedule = norm_schedule(schedule.steps, schedule.seed, count)
-        before, lessons = start.weights(), []
-        learnable = [name for name, parameter in start.named_parameters() if parameter.requires_grad]
-        for index, material in enumerate(materials):
-            after = run.trained(start, self._objective(material), schedule, job, (index, len(materials))).weights()
-            lessons.append(Lesson(material, {name: after[name] - before[name] for name in learnable}))
-        return replace(self, lessons=lessons)
+        learn = self._every_weight if self.is_public else self._norms
+        return replace(self, lessons=learn(partial(_changes, run, job), start, schedule, order))
+
+    def _every_weight(self, train: Trainer, start: Networks, schedule: Schedule, order: list[int]) -> list[Lesson]:
+        materials = list(map(set, _without_each_fold([*order, *self.parent.prototypes])))
+        changes = train("Training", start, list(map(self._replaying, materials)), schedule)
+        return list(map(Lesson, materials, changes))
+
+    def _norms(self, train: Trainer, start: Networks, schedule: Schedule, order: list[int]) -> list[Lesson]:
+        start, count = start.norms_only(), min(len(order), _MOST_GROUPS)
+        groups = [[self.cases[index] for index in order[group::count]] for group in range(count)]
+        imitating = math.ceil(_STUDENTS_SHARE * schedule.steps)
+        teaching = norm_schedule(max(1, schedule.steps - imitating), schedule.seed, count)
+        # A run that sees few cases fits them alone, and a mean of such runs keeps mostly what they share.
+        taught = train("Training teachers", start, list(map(TeacherObjective, groups)), teaching)
+        before, folds = start.learnable_weights(), _without_each_fold(range(count))
+        students = [
+            StudentObjective(
+                [groups[group] for group in fold],
+                [changed(before, _mean([taught[other] for other in fold if other != group])) for group in fold],
+            )
+            for fold in folds
+        ]
+        changes = train("Training", start, students, norm_schedule(imitating, schedule.seed, _FOLDS, _STUDENT_TRAVEL))
+        materials: list[set[Material]] = [{index for group in fold for index in order[group::count]} for fold in folds]
+        return list(map(Lesson, materials, changes))
 
     def lessons_without(self, unseen: Material | None) -> tuple[int, ...]:
         return tuple(index for index, lesson in enumerate(self.lessons) if unseen not in lesson.material)
@@ -78,7 +94,7 @@ class Adaptation:
     def child(self, chosen: Sequence[int]) -> ModelContents:
         """Return the model that some of the lessons make, with its parent's thresholds."""
         lessons, own = [self.lessons[index] for index in chosen], self.prototypes[self.name]
-        change = {name: np.mean([lesson.change[name] for lesson in lessons], axis=0) for name in lessons[0].change}
+        change = _mean([lesson.change for lesson in lessons])
         cases = [case for index, case in enumerate(self.cases) if any(index in each.material for each in lessons)]
         protocol, known = protocol_of(cases), self.parent.prototypes.get(self.name)
         own = replace(own, protocol=protocol.joined(known.protocol) if known and known.protocol else protocol)
@@ -89,9 +105,27 @@ class Adaptation:
             own = replace(own, norms=norms)
         return ModelContents(self.parent.spec, weights, self.prototypes | {self.name: own}, self.parent.thresholds)
 
-    def _objective(self, material: set[Material]) -> AtlasObjective:
+    def _replaying(self, material: set[Material]) -> AtlasObjective:
         spec, cases = self.parent.spec, [case for index, case in enumerate(self.cases) if index in material]
         replayed = [replayed_case(one, spec) for name, one in self.parent.prototypes.items() if name in material]
-        groups, views = [(cases, 1 - REPLAY_SHARE), (replayed, REPLAY_SHARE)], views_of(self.prototypes.values(), spec)
-        objective = AtlasObjective.of(groups, views)
-        return objective if self.is_public else replace(objective, turns=(("tissue",),))
+        groups = [(cases, 1 - REPLAY_SHARE), (replayed, REPLAY_SHARE)]
+        return AtlasObjective.of(groups, views_of(self.prototypes.values(), spec))
+
+
+def _changes(
+    run: Run, job: Sequence[object], stage: str, start: Networks, objectives: Sequence[Objective], schedule: Schedule
+) -> list[Weights]:
+    """Return what each objective changes, in runs that all begin at `start` and share the schedule's steps."""
+    before, changes = start.learnable_weights(), []
+    for index, objective in enumerate(objectives):
+        after = run.trained(start, objective, schedule, job, (index, len(objectives)), stage).learnable_weights()
+        changes.append({name: after[name] - before[name] for name in before})
+    return changes
+
+
+def _without_each_fold[Item](items: Sequence[Item]) -> list[list[Item]]:
+    return [[item for index, item in enumerate(items) if index % _FOLDS != fold] for fold in range(_FOLDS)]
+
+
+def _mean(changes: Sequence[Weights]) -> Weights:
+    return {name: np.mean([change[name] for change in changes], axis=0) for name in changes[0]}

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +12,6 @@ from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.optimiser import Optimiser
 from AtlasReplayLib.progress import Progress
 
-Trained = TypeVar("Trained", bound=nn.Module)
 _CHECKPOINT_SECONDS = 20
 
 
@@ -38,7 +36,7 @@ class Schedule:
         return self.peak_learning_rate * min(1.0, warm_up, (1 - step / self.steps) / 0.8)
 
 
-def fit(
+def fit[Trained: nn.Module](
     module: Trained,
     objective: Callable[[Trained, int, torch.device], Tensor],
     schedule: Schedule,

@@ -1,5 +1,6 @@
 """The samples and the loss of one training step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -37,8 +38,21 @@ def site_groups(sites: Iterable[Sequence[Case]]) -> Groups:
     return [(cases, len(cases) ** 0.5) for cases in sites]
 
 
+class Objective(ABC):
+    @abstractmethod
+    def batches(self, spec: ModelSpec, step: int) -> Batches:
+        """Draw and augment on the CPU, with torch's generator."""
+
+    def loss(self, networks: Networks, batches: Batches, device: torch.device) -> Tensor:
+        parts = (_LOSSES[name](networks, *(each.to(device) for each in batch)) for name, batch in batches.items())
+        return sum(parts, torch.zeros((), device=device))
+
+    def __call__(self, networks: Networks, step: int, device: torch.device) -> Tensor:
+        return self.loss(networks, self.batches(networks.spec, step), device)
+
+
 @dataclass(frozen=True)
-class AtlasObjective:
+class AtlasObjective(Objective):
     cases: Sequence[Case]
     odds: Tensor
     """How often to draw each case."""
@@ -51,14 +65,10 @@ class AtlasObjective:
         odds = [weight / len(cases) for cases, weight in groups for _ in cases]
         return cls([case for cases, _ in groups for case in cases], torch.tensor(odds), prototype_views, turns)
 
-    def __call__(self, networks: Networks, step: int, device: torch.device) -> Tensor:
-        return loss_of(networks, self.batches(networks.spec, step), device)
-
     def draw(self, count: int) -> list[Case]:
         return [self.cases[index] for index in torch.multinomial(self.odds, count, replacement=True).tolist()]
 
     def batches(self, spec: ModelSpec, step: int) -> Batches:
-        """Draw and augment on the CPU, with torch's generator."""
         findings = ["usable"] * 4 + ["no gland", "other contrast", *spec.findings]
         makers: dict[str, Callable[[], Sequence[Tensor]]] = {
             "tissue": lambda: batched(samples.tissue_sample(case, spec) for case in self.draw(2)),
@@ -75,11 +85,6 @@ class AtlasObjective:
     def _any_prototype(self) -> Tensor:
         """Any may be asked to fit any scan, since selection tries them all."""
         return self.prototype_views[torch.randint(len(self.prototype_views), (1,))]
-
-
-def loss_of(networks: Networks, batches: Batches, device: torch.device) -> Tensor:
-    parts = (_LOSSES[name](networks, *(each.to(device) for each in batch)) for name, batch in batches.items())
-    return sum(parts, torch.zeros((), device=device))
 
 
 def _tissue_loss(networks: Networks, features: Tensor, truth: Tensor, weights: Tensor) -> Tensor:

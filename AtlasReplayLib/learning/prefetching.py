@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from AtlasReplayLib.learning.loop import Schedule
-from AtlasReplayLib.learning.objective import AtlasObjective, loss_of
+from AtlasReplayLib.learning.objective import Objective
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.spec import ModelSpec
 
@@ -19,7 +19,7 @@ _MOST_WORKERS = 12
 Arrays = dict[str, list[np.ndarray]]
 
 
-def prefetching(objective: AtlasObjective, schedule: Schedule) -> Callable[[Networks, int, torch.device], Tensor]:
+def prefetching(objective: Objective, schedule: Schedule) -> Callable[[Networks, int, torch.device], Tensor]:
     """Return an objective that gives the same losses, if its steps are asked for in order."""
     workers = min(_MOST_WORKERS, torch.get_num_threads() - 1)
     ahead: list[Iterator[Arrays]] = []
@@ -35,14 +35,14 @@ def prefetching(objective: AtlasObjective, schedule: Schedule) -> Callable[[Netw
             )
             ahead.append(iter(loader))
         batches = {name: list(map(torch.from_numpy, batch)) for name, batch in next(ahead[0]).items()}
-        return loss_of(networks, batches, device)
+        return objective.loss(networks, batches, device)
 
     return loss
 
 
 @dataclass
 class _Steps(Dataset):
-    objective: AtlasObjective
+    objective: Objective
     spec: ModelSpec
     schedule: Schedule
 

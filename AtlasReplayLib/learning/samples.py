@@ -42,7 +42,7 @@ def batched(samples: Iterable[Sample]) -> Sample:
     return Sample(*map(torch.cat, zip(*samples, strict=True)))
 
 
-def tissue_sample(case: Case, spec: ModelSpec) -> Sample:
+def tissue_sample(case: Case, spec: ModelSpec, keeps_look: bool = False) -> Sample:
     """The box, a little misplaced. Truth and weights have a gland and a peripheral channel on the label grid."""
     offsets = offsets_of(spec.image_grid) @ random_pose(size_error=0.09) + torch.randn(3) * 0.045
     if chance(0.7):
@@ -55,14 +55,14 @@ def tissue_sample(case: Case, spec: ModelSpec) -> Sample:
         image, labels = with_lesion(image, labels, label_points_mm, case.has_zones)
     if chance(0.08):
         image = with_motion(image, uniform(0.3, 2.5))
-    if case.coil == "endorectal" and chance(0.25):
+    if case.coil == "endorectal" and not keeps_look and chance(0.25):
         image = without_glare(image)
     if chance(0.15):
         inside = inside * random_field_of_view(spec.image_grid.shape, smallest=0.4)
     known = inside[..., ::2, ::2]
     if chance(0.05):
         image, inside = _padded(image, inside)
-    features = box_features(randomise_intensity(image, offsets), inside[None])
+    features = box_features(image if keeps_look else randomise_intensity(image, offsets), inside[None])
     return Sample(features, labels, torch.stack([known, known * case.has_zones], dim=1))
 
 

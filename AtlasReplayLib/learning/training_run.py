@@ -18,7 +18,7 @@ from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.history import TrainingReport
 from AtlasReplayLib.learning.loop import Schedule, fit
-from AtlasReplayLib.learning.objective import AtlasObjective
+from AtlasReplayLib.learning.objective import Objective
 from AtlasReplayLib.learning.prefetching import prefetching
 from AtlasReplayLib.progress import Progress
 from AtlasReplayLib.registration.device import DeviceRunner
@@ -38,10 +38,11 @@ class Run:
     def trained(
         self,
         start: Networks,
-        objective: AtlasObjective,
+        objective: Objective,
         whole: Schedule,
         job: Sequence[object],
         part: tuple[int, int] = (0, 1),
+        stage: str = "Training",
     ) -> Networks:
         """Return a copy of `start` whose weights are trained where they require a gradient.
 
@@ -50,10 +51,10 @@ class Run:
         """
         index, count = part
         schedule = replace(whole, steps=math.ceil(whole.steps / count), seed=(whole.seed * count + index) % 2**32)
-        digest = hashlib.sha256(json.dumps([*job, part, asdict(whole), asdict(start.spec)]).encode()).hexdigest()
-        checkpoint = Checkpoint(self.output.with_name(f"{self.output.name}.{digest[:12]}.checkpoint"))
+        digest = hashlib.sha256(json.dumps([*job, stage, part, asdict(whole), asdict(start.spec)]).encode())
+        checkpoint = Checkpoint(self.output.with_name(f"{self.output.name}.{digest.hexdigest()[:12]}.checkpoint"))
 
-        def progress(stage: str, done: int, total: int) -> None:
+        def progress(_: str, done: int, total: int) -> None:
             self.progress(stage, index * total + done, count * total)
 
         def train_on(device: torch.device) -> Networks:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ import torch
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.names import DEVICES
 
-Outcome = TypeVar("Outcome")
 CPU = torch.device("cpu")
 
 
@@ -26,7 +24,7 @@ class DeviceRunner:
         if wanted == "cuda" and self.device == CPU:
             self.notes = ("Ran on the CPU, because this PyTorch finds no CUDA device.",)
 
-    def run(self, work: Callable[[torch.device], Outcome]) -> Outcome:
+    def run[Outcome](self, work: Callable[[torch.device], Outcome]) -> Outcome:
         if self.device != CPU:
             try:
                 return work(self.device)

@@ -113,6 +113,9 @@ class Networks(nn.Module):
     def weights(self) -> Weights:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
+    def learnable_weights(self) -> Weights:
+        return {name: each.numpy(force=True).copy() for name, each in self.named_parameters() if each.requires_grad}
+
     def widen_gland(self, logit_offset: float) -> None:
         self.get_parameter("tissue.3.head.bias").data[0] += logit_offset
 

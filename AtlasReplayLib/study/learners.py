@@ -77,7 +77,7 @@ class SharedNorms(Sequential):
     turns = (("tissue",),)
 
     def later_schedule(self, usual: Schedule) -> Schedule:
-        return norm_schedule(usual.steps, usual.seed, runs=1)
+        return norm_schedule(usual.steps, usual.seed)
 
     def begin(self, task: Task) -> None:
         super().begin(task)

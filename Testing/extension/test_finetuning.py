@@ -98,7 +98,7 @@ def test_a_finetuned_model_is_listed_and_active_only_if_better(a_user, a_cohort)
     a_user.choose("Ward/3")
     for better, expected in ((False, "Shipped model"), (True, "Ward_3")):
         ui.modelComboBox.currentIndex = 0
-        section._finish(record | {"better": better, "coil": "surface", "plot": "", "notes": []}, "", path)
+        section._finish(record | {"better": better, "coil": "surface", "page": "", "notes": []}, "", path)
         assert ui.modelComboBox.currentText == expected
 
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 import pydicom
 
@@ -19,8 +18,6 @@ NO_SCAN = "not a scan"
 EMPTY = "an empty file"
 DAMAGED = "a damaged DICOM file"
 _FEWEST_SLICES = 3
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,7 @@ def _naming_style(path: Path) -> str:
     return ending_of(path, DICOM_FILE_ENDINGS) or re.sub(r"[\da-f]*\d[\da-f]*", "#", path.name.lower())
 
 
-def _grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> dict[Hashable, list[_Item]]:
+def _grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Hashable, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

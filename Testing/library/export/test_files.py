@@ -69,6 +69,7 @@ def test_label_maps_put_every_voxel_in_its_place(tmp_path, ending, read, directi
         np.testing.assert_allclose(axes @ index + origin, mask.TransformIndexToPhysicalPoint(index), atol=1e-3)
 
 
+@pytest.mark.slicer
 def test_slicer_loads_the_segments_with_their_terminology(tmp_path):
     code = """
 import slicer, sys

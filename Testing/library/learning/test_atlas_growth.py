@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from AtlasReplayLib import AtlasReplayError
 from AtlasReplayLib.atlas.averaging import aligned
+from AtlasReplayLib.atlas.protocol import Protocol, acquisition
 from AtlasReplayLib.learning.cohort.checking import checked
 from AtlasReplayLib.learning.cohort.layouts import open_cohort
-from AtlasReplayLib.learning.cohort_prototypes import plain_prototype, private_prototype
-from AtlasReplayLib.learning.comparison import Comparison, privacy_figures
+from AtlasReplayLib.learning.cohort_prototypes import plain_prototype, privacy_figures, private_prototype
 from AtlasReplayLib.learning.growth import grown_atlas
 from AtlasReplayLib.learning.metrics import dice
 from AtlasReplayLib.spec import DEFAULT_SPEC
@@ -27,6 +27,14 @@ def test_a_familiar_cohort_refines_its_prototype(a_model):
     assert (name, list(atlas)) == (known.name, list(a_model.prototypes))
     assert atlas[name].scan_count == 14
     assert atlas[name].channels[0].mean() / known.channels[0].mean() == pytest.approx(1.1, abs=0.04)
+
+
+def test_another_hospital_that_looks_alike_does_not_change_a_known_sites_prototype(a_model):
+    known = a_model.prototypes["HK-endorectal"]
+    elsewhere = replace(known, protocol=Protocol.of([acquisition((0.3, 0.3, 2.2), (120, 120, 80))]))
+    atlas, name = grown_atlas(a_model.prototypes, elsewhere, name=None, public_data=False)
+    assert name == "local-endorectal"
+    assert atlas[known.name] is known
 
 
 def test_an_unfamiliar_cohort_adds_a_private_prototype_without_another_coils_zones(a_model):
@@ -46,14 +54,6 @@ def test_endorectal_zone_labels_unlock_zones_for_that_coil(a_model):
 def test_a_name_of_the_other_coil_type_is_refused(a_model):
     with pytest.raises(AtlasReplayError, match="another name with name="):
         grown_atlas(a_model.prototypes, a_model.prototypes["HK-endorectal"], name="ucl-surface", public_data=False)
-
-
-@pytest.mark.parametrize(
-    ("held_back", "replayed", "better"),
-    [((0.8, 0.85), (0.9, 0.895), True), ((0.85, 0.84), (0.9, 0.9), False), ((0.8, 0.9), (0.9, 0.8), False)],
-)
-def test_better_means_a_local_gain_without_forgetting(held_back, replayed, better):
-    assert Comparison([held_back], {"old": replayed}).better is better
 
 
 def test_alignment_undoes_a_turn_and_a_shift(a_model):

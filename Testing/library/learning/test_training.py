@@ -5,13 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from library.masks import PATIENT, dice_in_patient_space, write_cohort
+from scipy import stats
 
 from AtlasReplayLib import AtlasReplayError, Model, evaluate, finetune, train
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.learning import loop
+from AtlasReplayLib.learning.history import privacy_line
+from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.spec import DEFAULT_SPEC, Grid
+
+NAME = "Ward <3> $T$"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,7 @@ def a_trained_model(a_cohort, tmp_path_factory):
 @pytest.fixture(scope="module")
 def a_finetuning(a_cohort, tmp_path_factory):
     path = tmp_path_factory.mktemp("tuned") / "model.safetensors"
-    return path, finetune(a_cohort, path, name="Ward 3 $T$", steps=6)
+    return path, finetune(a_cohort, path, name=NAME, steps=9)
 
 
 def stop_at(last_step, seen):
@@ -83,28 +89,65 @@ def test_a_prototype_of_fewer_than_five_scans_is_refused(a_cohort, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_finetuning_adds_the_named_prototype_and_keeps_the_lineage(a_finetuning, a_model, a_cohort):
+def test_finetuning_adds_the_named_prototype_and_changes_no_shared_weight(a_finetuning, a_model, a_cohort):
     path, _ = a_finetuning
     child = Model.load(path)
-    assert list(child.prototypes) == [*a_model.prototypes, "Ward 3 $T$"]
-    assert child.prototypes["Ward 3 $T$"].has_zones
+    assert list(child.prototypes) == [*a_model.prototypes, NAME]
+    assert child.prototypes[NAME].has_zones
     assert child.history[:-1] == a_model.history
     assert child.history[-1]["parent"] == a_model.fingerprint
-    assert child.history[-1]["scans"] == {"Ward 3 $T$": 5}
-    kernel = "tissue.1.0.weight"
-    assert not np.array_equal(read_model(path).weights[kernel], read_model().weights[kernel])
+    assert child.history[-1]["scans"] == {NAME: 6}
+    np.testing.assert_equal(read_model(path).weights, read_model().weights)
+    assert all(change.ndim == 1 and change.any() for change in child.prototypes[NAME].norms.values())
+    assert 0 < sum(change.size for change in child.prototypes[NAME].norms.values()) < 2000
     assert_names_nobody(path, a_cohort)
 
 
-def test_the_report_compares_parent_and_child_and_checks_privacy(a_finetuning, a_model, a_cohort):
+def test_the_report_scores_every_case_and_gives_no_privacy_figure_for_six(a_finetuning, a_model, a_cohort):
     path, report = a_finetuning
-    assert report["held_back"]["count"] == 1
+    assert report["held_back"]["count"] == 6
     assert min(report["held_back"]["before"], report["held_back"]["after"]) > 0.85
-    assert report["replayed"].keys() == a_model.prototypes.keys()
-    assert set(report["privacy_auc"]) == {"fine", "medium", "coarse", "whole_image", "shape"}
-    assert set(path.parent.iterdir()) == {path, Path(report["plot"])}
+    assert report.interval[0] < report.held_back.after - report.held_back.before + 0.001
+    assert report.earlier.keys() == a_model.prototypes.keys()
+    assert report.membership is None
+    assert "too few" in privacy_line(report)
+    assert set(path.parent.iterdir()) == {path, Path(report["plot"]), Path(report["page"])}
     assert_names_nobody(Path(report["plot"]), a_cohort)
     assert PATIENT not in json.dumps(report)
+
+
+def test_the_page_shows_each_case_and_keeps_text_as_text(a_finetuning):
+    page = Path(a_finetuning[1].page).read_text(encoding="utf-8")
+    assert all(f"{PATIENT}-{index}" in page for index in range(6))
+    assert page.count('src="data:image/jpeg') >= 6
+    assert "Ward &lt;3&gt; $T$" in page
+    assert "<3>" not in page
+    assert "http://" not in page and "https://" not in page
+
+
+def test_only_a_model_whose_every_weight_saw_private_scans_says_so(a_trained_model, a_finetuning, capsys):
+    for path, is_exposed in ((a_trained_model, True), (a_finetuning[0], False), (SHIPPED_MODEL, False)):
+        assert main(["info", "--model", str(path)]) == 0
+        assert ("can tell that it was used" in capsys.readouterr().out) is is_exposed
+
+
+def test_evaluate_compares_with_the_parent_and_knows_the_cohort_that_was_learned(a_finetuning, a_cohort, capsys):
+    command = ["evaluate", str(a_cohort), "--model", str(a_finetuning[0]), "--against", "shipped", "--json"]
+    assert main(command) == 0
+    (site,) = json.loads(capsys.readouterr().out)["sites"]
+    differences = [case["dice"] - case["dice_against"] for case in site["cases"]]
+    assert any(differences)
+    assert site["difference"]["interval"] == pytest.approx(stats.ttest_1samp(differences, 0).confidence_interval())
+    assert [warning.split(" of ")[0] for warning in site["warnings"]] == ["The model learned from these very scans"]
+
+
+def test_a_misplaced_mask_stops_finetuning_before_it_trains(a_cohort, tmp_path):
+    cohort = shutil.copytree(a_cohort, tmp_path / "cohort")
+    mask = sitk.ReadImage(path := cohort / "labelsTr" / f"{PATIENT}-2.nii")
+    sitk.WriteImage(sitk.Resample(mask, sitk.TranslationTransform(3, (22, 0, 0)), sitk.sitkNearestNeighbor), path)
+    with pytest.raises(AtlasReplayError, match=rf"{PATIENT}-2: The mask is misplaced: it lies 2\d mm"):
+        finetune(cohort, tmp_path / "model.safetensors", progress=stop_at(1, []))
+    assert list(tmp_path.iterdir()) == [cohort]
 
 
 def test_a_finetuned_model_still_segments_and_still_doubts(a_finetuning, a_demo):
@@ -133,3 +176,4 @@ def test_evaluate_names_the_split_and_takes_test_scans_only_where_they_have_labe
     shutil.rmtree(tmp_path / "labelsTs")
     (site,) = evaluate(a_model, str(tmp_path))["sites"]
     assert (site["split"], site["count"]) == ("imagesTr", 2)
+    assert "no labelled test scans" in site.warnings[0]

@@ -11,8 +11,9 @@ from AtlasReplayLib.imaging.upright import ScanAxes
 from AtlasReplayLib.registration.fields import integrated, smallest_jacobians, warped
 from AtlasReplayLib.registration.losses import ncc
 from AtlasReplayLib.registration.refinement import fold_free
-from AtlasReplayLib.registration.sampling import Box, Volume, blurred, unit_points
+from AtlasReplayLib.registration.sampling import Box, Volume, blurred, displaced, unit_points
 from AtlasReplayLib.segmentation.warping import Warp
+from AtlasReplayLib.spec import Grid
 
 SEEDS = st.integers(0, 2**16)
 
@@ -66,6 +67,24 @@ def test_the_patient_transform_moves_each_point_as_the_field_does(seed, axes, po
     transform = Warp(field[0].numpy(), frame, centre_mm, np.array(extent_mm), scale, pose).transform()
     scan_point = frame.to_patient(centre_mm + points_mm[5, 8, 13].numpy())
     np.testing.assert_allclose(sitk.Transform(transform).TransformPoint(scan_point), expected_mm, atol=1e-3)
+
+
+@quickly
+@given(SEEDS, st.floats(0.1, 15))
+def test_sampling_in_two_planes_is_scipys_in_three(seed, voxels):
+    field, image = smooth_field(seed, voxels), smooth_field(seed + 1, 1)[:, :1]
+    places = np.indices(field.shape[2:]) + field[0].numpy()
+    expected = ndimage.map_coordinates(image[0, 0].numpy(), places, order=1, mode="nearest")
+    np.testing.assert_allclose(displaced(image, field)[0, 0], expected, atol=1e-4)
+
+
+@quickly
+@given(SEEDS, st.tuples(*[st.floats(-60, 60)] * 3), st.floats(5, 90))
+def test_a_box_is_sampled_as_its_points_would_be(seed, centre_mm, diameter_mm):
+    volume = Volume.centred(smooth_field(seed, 1)[0], (70.1, 55.3, 40.7))
+    box, grid = Box(torch.tensor(centre_mm), diameter_mm), Grid((6, 10, 14), (2.0, 1.7, 1.3))
+    for own, expected in zip(volume.in_box(box, grid), volume.sample(box.points_mm(grid)), strict=True):
+        torch.testing.assert_close(own, expected, atol=1e-4, rtol=0)
 
 
 def test_blurring_is_gaussian_along_each_axis():
