@@ -104,7 +104,8 @@ def _outcome(job: Job, source: Source, layout: Layout, segmenter: SharedModel) -
 
 
 def _is_large(source: Source) -> bool:
-    return sum(path.stat().st_size for path in files_of(source)) > _LARGE_BYTES
+    # An archive's size says nothing of one scan's.
+    return not isinstance(source, Zipped) and sum(path.stat().st_size for path in files_of(source)) > _LARGE_BYTES
 
 
 def _after_failure(job: Job, source: Source, reason: str, earlier: Path | None, layout: Layout) -> Row:

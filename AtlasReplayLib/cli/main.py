@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import os
 import re
@@ -11,6 +12,7 @@ from importlib import import_module
 
 from AtlasReplayLib import __version__
 from AtlasReplayLib.errors import AtlasReplayError, Option
+from AtlasReplayLib.garbage import collect_rarely
 
 # Modules of this package. Each has add_parser(subparsers), which adds a parser of its own name, and run(args).
 COMMANDS = (
@@ -54,6 +56,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("Not enough memory. Close other programs or crop the scan.")
     except KeyboardInterrupt:
         return _fail("Interrupted.", _INTERRUPTED_STATUS)
+
+
+def program() -> int:
+    """Do as `main` does, in a process that ends afterwards."""
+    collect_rarely()
+    status = main()
+    gc.freeze()  # spares the last collection too
+    return status
 
 
 def _print_in_utf8() -> None:

@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.imaging.scan import Scan
-from AtlasReplayLib.imaging.writing import encode_image
-from AtlasReplayLib.masks.seal import sealed
+from AtlasReplayLib.imaging.writing import encode_voxels
+from AtlasReplayLib.masks.seal import seal_line
 from AtlasReplayLib.masks.segments import ALGORITHM_TYPE, Segment, Segmentation
 from AtlasReplayLib.masks.terminology import LABEL_OF
 from AtlasReplayLib.names import NOTES_KEY
 
 
 def label_map(segmentation: Segmentation, segments: Sequence[Segment], scan: Scan) -> sitk.Image:
-    image = sitk.GetImageFromArray(segmentation.voxels(segments))
+    image = sitk.GetImageFromArray(voxels := segmentation.voxels(segments))
     image.CopyInformation(scan.image)
-    return sealed(image, segments, segmentation, scan)
+    image.SetMetaData(NOTES_KEY, seal_line(voxels, segments, segmentation, scan))
+    return image
 
 
 def encode_label_map(segmentation: Segmentation, segments: Sequence[Segment], scan: Scan, ending: str) -> bytes:
-    image = label_map(segmentation, segments, scan)
-    segmentation.geometry.place(image)
-    return encode_image(image, ending, {NOTES_KEY: image.GetMetaData(NOTES_KEY)}, scan.disputed_placement)
+    voxels = segmentation.voxels(segments)
+    header = {NOTES_KEY: seal_line(voxels, segments, segmentation, scan)}
+    return encode_voxels(voxels, segmentation.geometry, ending, header, scan.disputed_placement)
 
 
 def encode_slicer_segmentation(segmentation: Segmentation, scan: Scan) -> bytes:
@@ -36,9 +38,8 @@ def encode_slicer_segmentation(segmentation: Segmentation, scan: Scan) -> bytes:
         else:
             places.append((len(layers) - 1, places[-1][1] + 1))
             layers[-1][inside.view(bool)] = places[-1][1]
-    images = [segmentation.geometry.image(layer) for layer in layers]
     header = {
-        NOTES_KEY: sealed(images[0], segmentation.segments, segmentation, scan).GetMetaData(NOTES_KEY),
+        NOTES_KEY: seal_line(layers[0], segmentation.segments, segmentation, scan),
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
@@ -60,4 +61,4 @@ def encode_slicer_segmentation(segmentation: Segmentation, scan: Scan) -> bytes:
             "Tags": "".join(f"{name}:{value}|" for name, value in tags.items()),
         }
         header |= {f"Segment{index}_{name}": value for name, value in fields.items()}
-    return encode_image(sitk.Compose(images) if len(images) > 1 else images[0], ".nrrd", header)
+    return encode_voxels(np.stack(layers, -1) if len(layers) > 1 else layers[0], segmentation.geometry, ".nrrd", header)

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.errors import AtlasReplayError, Option
@@ -23,9 +24,10 @@ from AtlasReplayLib.export.label_maps import encode_label_map
 from AtlasReplayLib.export.transform import encode_transform
 from AtlasReplayLib.files import explained_reading, free_name, require_writable, write_file
 from AtlasReplayLib.imaging.formats import SINGLE_FILE_ENDINGS, ending_of, looks_like_dicom
+from AtlasReplayLib.imaging.geometry import Geometry
 from AtlasReplayLib.imaging.image_files import read_image_file
 from AtlasReplayLib.imaging.scan import Scan, checksum_of
-from AtlasReplayLib.imaging.writing import encode_image
+from AtlasReplayLib.imaging.writing import encode_voxels
 from AtlasReplayLib.masks.seal import seal_of
 from AtlasReplayLib.masks.segments import Segmentation
 
@@ -88,11 +90,10 @@ def write_segmentation(
     return list(contents)
 
 
-def write_sectors(labels: sitk.Image, scan: Scan, path: Path, *, overwrite: bool) -> list[Path]:
+def write_sectors(labels: np.ndarray, scan: Scan, path: Path, *, overwrite: bool) -> list[Path]:
     require_output(path, scan, overwrite=overwrite)
-    placed, disputed = sitk.Image(labels), scan.disputed_placement
-    (disputed.by_itk if disputed else scan.geometry).place(placed)
-    write_file(path, encode_image(placed, output_ending(path), {}, disputed))
+    ending = output_ending(path)
+    write_file(path, encode_voxels(labels, _grid_for(scan, ending), ending, {}, scan.disputed_placement))
     return [path]
 
 
@@ -108,9 +109,13 @@ def encode(segmentation: Segmentation, scan: Scan, ending: str) -> bytes:
 
 
 def _placed(segmentation: Segmentation, scan: Scan, ending: str) -> Segmentation:
+    return replace(segmentation, geometry=_grid_for(scan, ending))
+
+
+def _grid_for(scan: Scan, ending: str) -> Geometry:
     """Where programs differ on the scan's place, a file that only ITK and Slicer open goes where they put the scan."""
     disputed = None if ending in PICTURE_ENDINGS else scan.disputed_placement
-    return replace(segmentation, geometry=disputed.by_itk if disputed else scan.geometry)
+    return disputed.by_itk if disputed else scan.geometry
 
 
 def require_output(path: Path, scan: Scan, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:

@@ -6,6 +6,7 @@ ITK fills a truncated file with zeros, rejects a tiny shear and hides a large on
 import gzip
 import io
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.imaging.formats import PAIR_ENDINGS, ending_of, files_of_image
 from AtlasReplayLib.imaging.nifti_placement import PLACING_FIELDS, Placement
 from AtlasReplayLib.imaging.scan import replace_metadata
+from AtlasReplayLib.imaging.slabs import slices_per_slab, stacked
 from AtlasReplayLib.imaging.validation import chosen_channel, require_room, require_within_size_limit
 from AtlasReplayLib.names import NOTES_KEY
 
@@ -35,6 +37,7 @@ _MAGIC_OF_ONE_FILE, _MAGIC_OF_PAIR = (b"n+1", b"n+2"), (b"ni1", b"ni2")
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 32: "c8", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8",
           1280: "u8", 1792: "c16"}  # fmt: skip
+_EXTENSION_FLAG_BYTES = 4
 _MAX_EXTENSION_BYTES = 1 << 28
 _CHUNK_BYTES = 1 << 20
 
@@ -54,14 +57,14 @@ def read_nifti(path: Path, channel: int | None) -> sitk.Image:
     first_byte = max(int(header["vox_offset"]), header.dtype.itemsize if voxel_file == path else 0)
     with _opened(voxel_file) as file:
         file.seek(first_byte + volume_bytes * chosen_channel(volume_count, channel, str(path)))
-        voxels = _read_exactly(file, volume_bytes).view(dtype).reshape(size[::-1])
+        image = stacked((_scaled(slab, *header["scaling"]) for slab in _slabs(file, size, dtype)), size[2])
         # Never backwards, which would unpack it all again.
         if file.tell() < (end := first_byte + volume_bytes * volume_count):
             file.seek(end - 1)
             _read_exactly(file, 1)
         file.read(1)  # gzip compares its checksum only on reaching the end
     placement = _placement(header, path)
-    image = placement.by_standard.image(_scaled(voxels, *header["scaling"]))
+    placement.by_standard.place(image)
     notes = header["descrip"].partition(b"\0")[0].decode("ascii", "replace")
     replace_metadata(image, {**placement.metadata(), NOTES_KEY: notes})
     return image
@@ -71,13 +74,14 @@ def read_placement(path: Path) -> Placement:
     return _placement(_header(path), path)
 
 
-def with_placement(content: bytes, placement: Placement) -> bytes:
-    """Return a NIfTI-1 file that every program puts just where it puts the file that `placement` came from."""
-    header = bytearray(content[: _HEADER.itemsize])
-    stored = np.frombuffer(header, _HEADER)
-    for name, values in placement.fields.items():
+def edited_header(content: bytes, size: tuple[int, ...], placement: Placement | None) -> bytes:
+    """Return a NIfTI-1 file's header with another size, and placed for every program as `placement`'s file is."""
+    header = bytearray(content[: _HEADER.itemsize + _EXTENSION_FLAG_BYTES])
+    stored = np.frombuffer(header, _HEADER, 1)
+    stored["dim"][0, 1:4] = size
+    for name, values in placement.fields.items() if placement else ():
         stored[name].flat[: values.size] = values
-    return bytes(header) + content[_HEADER.itemsize :]
+    return bytes(header)
 
 
 def _opened(path: Path) -> io.BufferedIOBase:
@@ -110,6 +114,13 @@ def _placement(header: np.void, path: Path) -> Placement:
     if header["magic"] not in (*_MAGIC_OF_ONE_FILE, *_MAGIC_OF_PAIR):  # Analyze keeps other things in these places
         fields = {name: values if name == "pixdim" else np.zeros_like(values) for name, values in fields.items()}
     return Placement(tuple(_dims(header)[:3]), fields | {"pixdim": fields["pixdim"][:4]}, str(path))
+
+
+def _slabs(file: io.BufferedIOBase, size: list[int], dtype: np.dtype) -> Iterator[np.ndarray]:
+    width, height, depth = size
+    for start in range(0, depth, step := slices_per_slab(width, height)):
+        shape = (min(step, depth - start), height, width)
+        yield _read_exactly(file, math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
 
 
 def _read_exactly(file: io.BufferedIOBase, byte_count: int) -> np.ndarray:

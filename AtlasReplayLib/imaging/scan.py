@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.imaging.geometry import Geometry
@@ -70,8 +71,9 @@ class Scan:
         return replace(self, coil=self.coil or metadata_of(self.image, COIL_KEY) or None, doubts=doubts)
 
 
-def checksum_of(image: sitk.Image) -> str:
-    return f"{zlib.crc32(sitk.GetArrayViewFromImage(image).data):08x}"
+def checksum_of(image: sitk.Image | np.ndarray) -> str:
+    voxels = image if isinstance(image, np.ndarray) else sitk.GetArrayViewFromImage(image)
+    return f"{zlib.crc32(voxels.data):08x}"
 
 
 def metadata_of(image: sitk.Image, key: str) -> str:

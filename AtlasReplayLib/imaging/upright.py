@@ -9,6 +9,7 @@ from AtlasReplayLib.imaging.geometry import Geometry
 
 # Finer voxels are binned towards these sizes (x, y, z): it bounds memory, and the networks see no finer.
 COARSEST_BINNED_MM = (0.8, 0.8, 3.0)
+_MOST_WORKING_VOXELS = 50_000_000  # only a finely sampled whole body has more
 BLACK_PERCENTILE = 1.0
 _LEAST_FILL_SHARE = 0.001
 
@@ -59,11 +60,13 @@ def upright(scan: sitk.Image) -> UprightScan:
 def working_copy(image: sitk.Image) -> sitk.Image:
     """Return the image binned to a useful resolution and stored in left, posterior, superior order."""
     nearest_patient_axes = np.abs(np.reshape(image.GetDirection(), (3, 3))).argmax(axis=0)
-    factors = [
-        int(np.clip(COARSEST_BINNED_MM[axis] / spacing_mm + 1e-3, 1, size))
-        for axis, spacing_mm, size in zip(nearest_patient_axes, image.GetSpacing(), image.GetSize(), strict=True)
-    ]
-    return sitk.DICOMOrient(sitk.BinShrink(image, factors) if max(factors) > 1 else image, "LPS")
+    binned_mm, spacing_mm = np.take(COARSEST_BINNED_MM, nearest_patient_axes), np.array(image.GetSpacing())
+    while True:
+        factors = np.clip(binned_mm / spacing_mm + 1e-3, 1, image.GetSize()).astype(int)
+        if np.prod(image.GetSize() // factors) <= _MOST_WORKING_VOXELS:
+            break
+        binned_mm = 1.1 * binned_mm
+    return sitk.DICOMOrient(sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image, "LPS")
 
 
 def _unit_brightness(stored: np.ndarray) -> np.ndarray:

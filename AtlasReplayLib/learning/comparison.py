@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from statistics import mean
 
 import numpy as np
@@ -29,8 +29,8 @@ class CaseTrials:
     """The parent's."""
     unseen: Trial
     """Of a child that has not learned from the case."""
-    member: Trial
-    """Of the model that is written."""
+    member: Trial | None
+    """Of the model that is written. None where the cases are too few to measure membership."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Comparison:
     @property
     def membership(self) -> dict[str, float] | None:
         """Each case is both a member and an outsider, so that hard and easy scans cannot sway the figure."""
-        if len(self.cases) < FEWEST_FOR_MEMBERSHIP:
+        if not all(case.member for case in self.cases):
             return None
         figures: dict[str, float] = {}
         for name, sign in (("dice", 1), ("loss", -1)):
@@ -62,7 +62,7 @@ class Comparison:
 def compared(
     adaptation: Adaptation, site: CheckedCohort, parent: Model, before: Sequence[Trial], device: str, progress: Progress
 ) -> Comparison:
-    @lru_cache(maxsize=2)
+    @cache
     def model_of(lessons: tuple[int, ...]) -> Model:
         return Model(adaptation.child(lessons), device=device)
 
@@ -72,7 +72,8 @@ def compared(
     total, cases, earlier = len(before) + len(parent.prototypes), [], {}
     for index, (entry, case) in enumerate(zip(site.cohort.entries, site.cases, strict=True)):
         labelled = site.cohort.load(entry)
-        cases.append(CaseTrials(before[index], *(tried(child_without(one), labelled, case) for one in (index, None))))
+        member = tried(child_without(None), labelled, case) if len(before) >= FEWEST_FOR_MEMBERSHIP else None
+        cases.append(CaseTrials(before[index], tried(child_without(index), labelled, case), member))
         progress("Cross-validating", len(cases), total)
     for done, (name, prototype) in enumerate(parent.prototypes.items(), len(cases) + 1):
         if name != adaptation.name:

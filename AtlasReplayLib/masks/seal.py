@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import SimpleITK as sitk
 
 from AtlasReplayLib.imaging.scan import Scan, checksum_of, metadata_of
@@ -29,14 +30,13 @@ class Seal:
     needs_review: bool = False
 
 
-def sealed(image: sitk.Image, segments: Sequence[Segment], segmentation: Segmentation, scan: Scan) -> sitk.Image:
-    """Put a seal on the image, which holds these segments of the segmentation, and return it."""
+def seal_line(voxels: np.ndarray, segments: Sequence[Segment], segmentation: Segmentation, scan: Scan) -> str:
+    """Return the seal of a label map that holds these segments of the segmentation."""
     structures, authors = {each.structure for each in segments}, {each.author for each in segments}
     content = "zones" if structures & set(ZONES) else "gland" if GLAND in structures else "other"
     author = next((word for word, full in _AUTHORS.items() if authors == {full}), "edited")
-    facts = f"crc:{checksum_of(image)} scan:{scan.checksum} model:{segmentation.model[:12]}"
-    image.SetMetaData(NOTES_KEY, f"AtlasReplay {content} {author} {facts}{' review' * segmentation.needs_review}")
-    return image
+    facts = f"crc:{checksum_of(voxels)} scan:{scan.checksum} model:{segmentation.model[:12]}"
+    return f"AtlasReplay {content} {author} {facts}{' review' * segmentation.needs_review}"
 
 
 def seal_of(image: sitk.Image) -> Seal | None:

@@ -69,7 +69,7 @@ class Findings:
             write_file(path, self._encoded(ending))
             return [path]
         if sectors and ending in SINGLE_FILE_ENDINGS:
-            return write_sectors(self.result.sectors.mask, scan, path, overwrite=overwrite)
+            return write_sectors(self.result.sectors.voxels(), scan, path, overwrite=overwrite)
         segmentation = self.segmentation
         if sectors:
             segmentation = replace(segmentation, segments=(*segmentation.segments, *self.result.sectors.segments()))

@@ -13,7 +13,6 @@ from AtlasReplayLib.segmentation.locating import TissueEstimate
 from AtlasReplayLib.segmentation.matching import Fit
 from AtlasReplayLib.segmentation.verdict import NO_GLAND
 from AtlasReplayLib.segmentation.warping import Warp
-from AtlasReplayLib.segmentation.zones import cleaned
 
 _MOST_DOUBTFUL_SHARE = 0.3
 _TRUSTED_SOFT_DICE = 0.94
@@ -56,6 +55,8 @@ def outlined(
 
 
 def _peripheral_zone(box: Geometry, gland: np.ndarray, share: np.ndarray) -> np.ndarray:
+    from AtlasReplayLib.segmentation.zones import cleaned  # scipy takes as long to import as a scan to segment
+
     axis = 2 - box.slice_axis
     first_mm, second_mm = np.delete(box.spacing_mm[::-1], axis)
     by_slice = (np.moveaxis(each, axis, 0) for each in (share > 0.5, gland))

@@ -31,9 +31,12 @@ class Sectors:
     @cached_property
     def mask(self) -> sitk.Image:
         """The labels on the scan's grid, 0 outside the gland."""
+        return self.geometry.image(self.voxels())
+
+    def voxels(self) -> np.ndarray:
         voxels = np.zeros(self.geometry.size[::-1], np.uint8)
         voxels[tuple((np.argwhere(self.labels) + self.start[::-1]).T)] = self.labels[self.labels > 0]
-        return self.geometry.image(voxels)
+        return voxels
 
     def segments(self) -> list[Segment]:
         """Return those that are not empty."""

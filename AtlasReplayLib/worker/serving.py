@@ -13,6 +13,7 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from AtlasReplayLib.errors import AtlasReplayError
+from AtlasReplayLib.garbage import collect_rarely
 from AtlasReplayLib.worker.messages import Decoder, Message, encode
 
 GRACE_S = 2.0
@@ -26,6 +27,7 @@ Send = Callable[[Message], None]
 def serve() -> None:
     # A parent that was started in the background hands down an ignored SIGINT, and no job could be interrupted.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    collect_rarely()
     requests_fd, replies = _take_over_standard_streams()
     requests: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
     lock = threading.Lock()

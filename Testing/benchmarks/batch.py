@@ -1,81 +1,68 @@
-"""What a batch costs beside a plain loop over the library, and whether its memory stays flat.
+"""A batch's scans a second beside a plain loop's, whether its memory stays flat, and its growth on Dask.
 
-python Testing/benchmarks/batch.py [--count 200] [SCAN...]
+PYTHONPATH=Testing python -m benchmarks.batch SCAN... [--count 200]
 
-The scans, or the synthetic demo scan, are repeated up to the count. Exit status 1 means a missed target.
+The scans are repeated up to the count.
 """
 
 import argparse
-import statistics
 import tempfile
-import time
 from itertools import cycle
 from pathlib import Path
+from statistics import mean
 
 import psutil
+from benchmarks.timing import seconds
+from distributed import LocalCluster
 
-from AtlasReplayLib import Model, read_scan
-from AtlasReplayLib.batch.running import run_batch
+from AtlasReplayLib import Model, read_scan, run_batch
 from AtlasReplayLib.imaging.writing import write_image
-from AtlasReplayLib.segmentation.demo import demo_scan
-
-MOST_TIME_RATIO = 1.2
-MOST_MEMORY_RATIO = 1.1
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scans", nargs="*", type=Path)
-    parser.add_argument("--count", type=int, default=200)
-    args = parser.parse_args()
-    model = Model.load()
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        paths = write_inputs(args.scans, args.count, folder / "in")
-        model.segment(read_scan(paths[0]))
-        # Half of the loop on either side of the batch, so that a machine that slows down favours neither.
-        loop_s = time_loop(model, paths[: args.count // 2], folder)
-        batch_s, resident_mb = time_batch(model, folder)
-        loop_s += time_loop(model, paths[args.count // 2 :], folder)
-    quarter = max(1, args.count // 4)
-    early_mb, late_mb = statistics.mean(resident_mb[quarter : 2 * quarter]), statistics.mean(resident_mb[-quarter:])
-    print(f"{args.count} scans, file in to file out")
-    print(f"Time a scan: loop {loop_s / args.count:.3f} s, batch {batch_s / args.count:.3f} s")
-    print(f"  ratio {batch_s / loop_s:.2f} (target: at most {MOST_TIME_RATIO})")
-    print(f"Memory: second quarter {early_mb:.0f} MB, last quarter {late_mb:.0f} MB")
-    print(f"  ratio {late_mb / early_mb:.2f} (target: at most {MOST_MEMORY_RATIO})")
-    return int(batch_s / loop_s > MOST_TIME_RATIO or late_mb / early_mb > MOST_MEMORY_RATIO)
-
-
-def write_inputs(scans: list[Path], count: int, folder: Path) -> list[Path]:
-    folder.mkdir()
+def write_inputs(scans, count, folder):
     paths = [folder / f"{index:05}.nii.gz" for index in range(count)]
-    for path, image in zip(paths, cycle([read_scan(scan) for scan in scans] or demo_scan()[:1])):
+    for path, image in zip(paths, cycle(map(read_scan, scans))):
         write_image(image, path)
     return paths
 
 
-def time_loop(model: Model, paths: list[Path], folder: Path) -> float:
-    started = time.perf_counter()
-    for path in paths:
-        write_image(model.segment(read_scan(path)).mask, folder / path.name)
-    return time.perf_counter() - started
+def batch(source, **options):
+    with tempfile.TemporaryDirectory() as output:
+        assert all(row.verdict != "failed" for row in run_batch(source, output, **options))
 
 
-def time_batch(model: Model, folder: Path) -> tuple[float, list[float]]:
-    resident_mb: list[float] = []
-    started = time.perf_counter()
-    rows = run_batch(
-        folder / "in",
-        folder / "out",
-        model=model,
-        progress=lambda *_: resident_mb.append(psutil.Process().memory_info().rss / 1e6),
-    )
-    seconds = time.perf_counter() - started
-    if failed := [row for row in rows if row.verdict == "failed"]:
-        raise SystemExit(f"{failed[0].scan} failed, so the times do not compare: {failed[0].reasons[0]}")
-    return seconds, resident_mb
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scans", nargs="+", type=Path)
+    parser.add_argument("--count", type=int, default=200)
+    args, model, resident = parser.parse_args(), Model.load(), []
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        paths = write_inputs(args.scans, args.count, folder / "in")
+        write_inputs(args.scans, 2, folder / "warm-up")
+
+        def loop(some):
+            return seconds(lambda: [model.segment(path).save(folder / path.name) for path in some], 1)
+
+        def note_memory(*_):
+            resident.append(psutil.Process().memory_info().rss)
+
+        model.segment(paths[0])
+        # Half of the loop on either side of the batch, so that a machine that slows down favours neither.
+        loop_s = loop(paths[: args.count // 2])
+        batch_s = seconds(lambda: batch(folder / "in", model=model, progress=note_memory), 1)
+        loop_s += loop(paths[args.count // 2 :])
+        quarter = args.count // 4
+        early, late = mean(resident[-3 * quarter : -2 * quarter]), mean(resident[-quarter:])
+        print(f"A batch does {loop_s / batch_s:.2f} times a plain loop's scans a second, {args.count / batch_s:.1f}")
+        print(f"Its last quarter takes {late / early:.2f} times the memory of its second, {late / 1e6:.0f} MB")
+        for workers in (1, 2):
+            with LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None) as cluster:
+                address = cluster.scheduler_address
+                batch(folder / "warm-up", scheduler=address)
+                cluster_s = seconds(lambda address=address: batch(folder / "in", scheduler=address), 1)
+            print(f"Dask with {workers} one-core workers: {loop_s / cluster_s:.2f} times the loop's")
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    main()

@@ -1,6 +1,6 @@
 """Fine-tuning's memory on a large cohort, and segmenting with a large atlas. Linux only.
 
-python Testing/benchmarks/finetuning_scale.py COHORT
+PYTHONPATH=Testing python -m benchmarks.finetuning_scale COHORT
 
 The cohort's scans are repeated, each time under another shading, up to 10 and to 200.
 """

@@ -6,11 +6,10 @@ import time
 
 
 def load_atlas_replay():
-    from AtlasReplayLib import Model, read_scan
-    from AtlasReplayLib.imaging.writing import write_image
+    from AtlasReplayLib import Model
 
     model = Model.load(device="cpu")
-    return lambda scan, mask, site: write_image(model.segment(read_scan(scan)).mask, mask)
+    return lambda scan, mask, site: model.segment(scan).save(mask)
 
 
 def load_taps():

@@ -1,6 +1,6 @@
 """AtlasReplay, TAPS and a classical registration on the same test scans, in one run and one table.
 
-    python Testing/benchmarks/peers.py COHORT... --taps-python PATH
+    PYTHONPATH=Testing python -m benchmarks.peers COHORT... --taps-python PATH
 
 docs/performance.md says how to install the peers. Each tool runs in processes of its own, one at a time.
 """
@@ -82,9 +82,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohorts", nargs="+")
     parser.add_argument("--taps-python", required=True, help="the Python of the environment that holds TAPS")
+    parser.add_argument("--per-site", type=int, metavar="N", help="only the first N test scans of each cohort")
     args = parser.parse_args()
     sites = [open_cohort(path, for_testing=True) for path in args.cohorts]
-    cases = [(site, entry) for site in sites for entry in site.entries]
+    cases = [(site, entry) for site in sites for entry in site.entries[: args.per_site]]
     with tempfile.TemporaryDirectory() as folder:
         jobs, costs = measure(cases, Path(folder), args.taps_python)
         print("| Tool | Dice | Lowest | HD95, mm | Mean surface, mm | Volume error, % ", end="")

@@ -1,6 +1,6 @@
 """How well a prototype's members can be told from their site's other scans, plain and private.
 
-python Testing/benchmarks/privacy.py COHORT...
+PYTHONPATH=Testing python -m benchmarks.privacy COHORT...
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Train without the first cohort and score all of its scans. With --finetune, then adapt to it.
 
-python Testing/benchmarks/unseen_site.py LEFT_OUT COHORT... -o DIR [--steps N] [--finetune]
+PYTHONPATH=Testing python -m benchmarks.unseen_site LEFT_OUT COHORT... -o DIR [--steps N] [--finetune]
 
 Models already in DIR are used again.
 """

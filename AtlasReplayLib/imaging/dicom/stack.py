@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import batched, groupby
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +15,7 @@ from AtlasReplayLib.imaging.dicom.protocol import coil_of, contrast_doubts
 from AtlasReplayLib.imaging.dicom.series import Series
 from AtlasReplayLib.imaging.dicom.tags import SIGNS_OF_DAMAGE, explained_damage, frame_value, quiet_pydicom, text
 from AtlasReplayLib.imaging.geometry import squared_up
+from AtlasReplayLib.imaging.slabs import slices_per_slab, stacked
 from AtlasReplayLib.imaging.validation import chosen_channel, require_within_size_limit
 
 _SAME_PLACE_MM = 0.02
@@ -35,24 +36,22 @@ class Stack:
     @quiet_pydicom()
     def read(self) -> sitk.Image:
         first = self.frames[0]
-        voxels = self._voxels()
+        slabs = map(np.stack, batched(self._slices(), slices_per_slab(*first.size)))
+        image = stacked(slabs, len(self.frames))
         if text(first.header, "PhotometricInterpretation") == "MONOCHROME1":
-            voxels = voxels.max() - voxels
-        image = sitk.GetImageFromArray(voxels)
+            image = sitk.GetArrayViewFromImage(image).max().item() - image
         image.SetOrigin(first.position_mm.tolist())
         image.SetSpacing([*first.spacing_mm.tolist(), self.slice_spacing_mm])
         image.SetDirection(self.direction.ravel().tolist())
         return image
 
-    def _voxels(self) -> np.ndarray:
-        slices = []
+    def _slices(self) -> Iterator[np.ndarray]:
         for path, frames in groupby(self.frames, key=lambda frame: frame.path):
             pixels = stored_pixels(path)
             for frame in frames:
-                stored = pixels[frame.index]
+                stored = pixels[frame.index].astype(pixels.dtype.newbyteorder("="), copy=False)
                 is_scaled = (frame.slope, frame.intercept) != (1, 0)
-                slices.append(stored.astype(np.float32) * frame.slope + frame.intercept if is_scaled else stored)
-        return np.stack(slices, dtype=np.result_type(*{plane.dtype.newbyteorder("=") for plane in slices}))
+                yield stored.astype(np.float32) * frame.slope + frame.intercept if is_scaled else stored
 
 
 @quiet_pydicom()

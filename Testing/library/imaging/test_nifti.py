@@ -69,6 +69,7 @@ def test_an_analyze_pair_is_read_and_doubted_for_its_lack_of_orientation(tmp_pat
 
 @pytest.mark.parametrize("codes", [(1, 1), (1, 2), (0, 2), (2, 4), (1, 0)])
 @pytest.mark.parametrize("sform", [SHIFTED, TURNED, AFFINE @ np.diag([1.4, 1.4, 1, 1])], ids=["shift", "turn", "size"])
+@pytest.mark.slicer
 def test_a_mask_overlays_its_scan_in_every_program_whatever_the_two_forms_say(tmp_path, sform, codes):
     path = save_with_forms(tmp_path / "scan.nii.gz", sform, *codes)
     scan = open_scan(path)
