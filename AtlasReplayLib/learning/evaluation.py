@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from AtlasReplayLib.errors import AtlasReplayError
 from AtlasReplayLib.learning.cohort.cohort import Cohort, LabelledScan, cohort_mark
 from AtlasReplayLib.learning.cohort.layouts import open_cohorts
+from AtlasReplayLib.learning.history import has_learned
 from AtlasReplayLib.learning.metrics import dice, judged, paired_interval, surface_distances_mm, volume_error_percent
 from AtlasReplayLib.masks.terminology import LABEL_OF, ZONES
 from AtlasReplayLib.progress import Progress, silent
@@ -129,7 +130,7 @@ def _warnings(cohort: Cohort, mark: str, new: "Model", old: "Model | None") -> l
     warnings = [
         f"The {title} learned from these very scans of {cohort.name}, so they flatter it. Score it on others."
         for title, model in (("model", new), ("other model", old))
-        if model and any(mark in entry.get("marks", ()) for entry in model.history)
+        if model and has_learned(model.history, mark)
     ]
     if cohort.split == "imagesTr" and not warnings:
         return [f"{cohort.name} has no labelled test scans, and imagesTr flatters a model that learned from it."]

@@ -14,7 +14,7 @@ from AtlasReplayLib.learning.cohort_prototypes import likeness, plain_prototype,
 from AtlasReplayLib.learning.comparison import Comparison, compared
 from AtlasReplayLib.learning.figures import dice_plot
 from AtlasReplayLib.learning.growth import grown_atlas, require_fit_name
-from AtlasReplayLib.learning.history import FinetuningReport, fallen
+from AtlasReplayLib.learning.history import FinetuningReport, fallen, has_learned
 from AtlasReplayLib.learning.page import encode_page
 from AtlasReplayLib.learning.training_run import Run
 from AtlasReplayLib.learning.trial import screened
@@ -24,6 +24,10 @@ from AtlasReplayLib.segmentation.model import Model
 from AtlasReplayLib.segmentation.model_file import ModelContents, ModelPath, read_model
 
 _MOST_MEMBERS = 30
+_KNOWN_COHORT = (
+    "The parent has already learned from these very scans. They flatter it, and it may give them away whatever this "
+    "run hides. Fine-tune on other scans, or from an earlier model."
+)
 
 
 def finetune(
@@ -74,9 +78,11 @@ def finetune(
 
     comparison = compared(adaptation, site, before, trials, run.runner.device.type, progress)
     low, high = comparison.gain.interval or (0, 0)
+    is_known = has_learned(parent.history, site.mark)
+    gain = "not shown" if is_known and comparison.gain.verdict == "worse" else comparison.gain.verdict
     report = FinetuningReport(
-        better=comparison.gain.verdict == "better" and not fallen(comparison.earlier),
-        gain=comparison.gain.verdict,
+        better=gain == "better" and not fallen(comparison.earlier),
+        gain=gain,
         steps=steps,
         seed=seed,
         parent=parent.fingerprint,
@@ -91,7 +97,7 @@ def finetune(
         coil=child.prototypes[adaptation.name].coil,
         plot=str(plot),
         page=str(page),
-        notes=[*disagreements, *run.runner.notes],
+        notes=[*[_KNOWN_COHORT] * is_known, *disagreements, *run.runner.notes],
     )
     write_file(plot, picture := _plot(comparison))
     write_file(page, encode_page(report, comparison, site.cohort, picture))

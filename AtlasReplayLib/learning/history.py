@@ -74,10 +74,15 @@ class FinetuningReport(TrainingReport):
 
 def history_line(entry: dict[str, Any]) -> str:
     scans = ", ".join(f"{name} ({count} scans)" for name, count in entry["scans"].items())
+    steps = f"{entry['steps']} step{'s' * (entry['steps'] != 1)}"
     if entry["kind"] == "train":
-        return f"Trained for {entry['steps']} steps on {scans}."
+        return f"Trained for {steps} on {scans}."
     change = _change(entry["held_back"])
-    return f"Fine-tuned from model {entry['parent'][:12]} for {entry['steps']} steps on {scans}; Dice {change}."
+    return f"Fine-tuned from model {entry['parent'][:12]} for {steps} on {scans}; Dice {change}."
+
+
+def has_learned(history: list[dict[str, Any]], cohort_mark: str) -> bool:
+    return any(cohort_mark in entry.get("marks", ()) for entry in history)
 
 
 def exposure(history: list[dict[str, Any]]) -> list[str]:

@@ -23,6 +23,7 @@ _FIRST_LOOK_SCALE = 1.12
 _HINTED_DIAMETERS_MM = (38.0, 52.0, 72.0)
 _MOST_CANDIDATES = 6
 _LOCATOR_STRIDE = (4, 16, 16)
+_SLAB_SLICES, _SLAB_MARGIN_SLICES = 64, 12
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def locate(networks: Networks, overview: Volume) -> Box | None:
     margins = [stride + -count % stride for count, stride in zip(shape, _LOCATOR_STRIDE, strict=True)]
     padding = [side for margin in margins[::-1] for side in (margin // 2, margin - margin // 2)]
     padded = functional.pad(overview.voxels, padding)
-    gland = _with_mirror(networks.locator, locator_features(padded[None])).sigmoid()[0]
+    gland = torch.cat([_located(networks, padded, first) for first in range(0, padded.shape[1], _SLAB_SLICES)], dim=1)
     before_mm, after_mm = overview.spacing_mm * overview.spacing_mm.new_tensor(padding).view(3, 2).T
     extent_mm, centre_mm = overview.extent_mm + before_mm + after_mm, overview.centre_mm + (after_mm - before_mm) / 2
     found = Volume(gland, extent_mm, centre_mm)
@@ -143,6 +144,13 @@ def locate(networks: Networks, overview: Volume) -> Box | None:
     # A wide scan holds other round organs. The quality classifier picks, and rank settles what it cannot.
     merits = [float(classify_quality(networks, overview, box)[0]) - 0.05 * rank for rank, box in enumerate(candidates)]
     return candidates[int(np.argmax(merits))]
+
+
+def _located(networks: Networks, overview: Tensor, first: int) -> Tensor:
+    """Return the gland's probability in one slab. A whole body at once would take gigabytes."""
+    before = min(first, _SLAB_MARGIN_SLICES)
+    window = overview[None, :, first - before : first + _SLAB_SLICES + _SLAB_MARGIN_SLICES]
+    return _with_mirror(networks.locator, locator_features(window))[0, :, before : before + _SLAB_SLICES].sigmoid()
 
 
 def _with_mirror(network: torch.nn.Module, features: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +136,8 @@ def deformation(progress: Progress, volume: SceneVolume, model: ModelChoice, rec
 @job
 def measure(progress: Progress, segmentation: Segmentation, psa: float | None) -> Message:
     measured = library.measure(segmentation, psa=psa)
-    return {**measured.as_dict(), "rows": measured.rows(), "sentence": measured.sentence()}
+    # Rounding the rounded figures again could differ from the sentence in the last digit.
+    return {**measured.as_dict(), "exact": asdict(measured), "rows": measured.rows(), "sentence": measured.sentence()}
 
 
 @job

@@ -80,10 +80,8 @@ def main():
         size = np.rint(np.multiply(last.GetSize(), (10**0.5, 10**0.5, 1))).astype(int).tolist()
         write_image(regridded(last, size), large := Path(temporary, "large.nii.gz"))
         for path in (*paths, large):
-            heading, folder = (
-                " x ".join(map(str, open_scan(path).image.GetSize())),
-                Path(tempfile.mkdtemp(dir=temporary)),
-            )
+            heading = " x ".join(map(str, open_scan(path).image.GetSize()))
+            folder = Path(tempfile.mkdtemp(dir=temporary))
             python[heading] = as_multiples(from_python(model, path, folder))
             commands[heading] = as_multiples(as_commands(path, folder))
     print_table("From Python", python)

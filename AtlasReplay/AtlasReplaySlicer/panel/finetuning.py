@@ -103,6 +103,6 @@ class FinetuningSection:
             self.models.activate(str(output))
             outcome = _("{name} is now the active model.")
         else:
-            outcome = _("It is in the list as {name}, and is not active.")
+            outcome = _("The new model is in the list as {name}, and is not active.")
         lines = [*report_lines(report), outcome.format(name=output.stem)]
         self.activity.say("\n".join(lines), "good" if report["better"] else "doubt")

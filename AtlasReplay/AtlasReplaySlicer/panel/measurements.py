@@ -84,7 +84,7 @@ class MeasurementsSection(slicer.util.VTKObservationMixin):
         diameters = _("{transverse_mm:.0f} x {anteroposterior_mm:.0f} x {longitudinal_mm:.0f} mm, ")
         diameters += _("ellipsoid {ellipsoid_ml:.1f} mL")
         density = "" if measured["psa_density"] is None else _("density {psa_density:.3f} ng/mL/mL")
-        volume, diameters, density = (text.format(**measured) for text in (volume, diameters, density))
+        volume, diameters, density = (text.format(**measured["exact"]) for text in (volume, diameters, density))
         self._showText(volume, diameters, density, measured["sentence"])
 
     def _showText(self, volume: str, diameters: str = "", density: str = "", sentence: str = "") -> None:

@@ -12,7 +12,8 @@ from scipy import stats
 from AtlasReplayLib import AtlasReplayError, Model, evaluate, finetune, train
 from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.learning import loop
-from AtlasReplayLib.learning.history import privacy_line
+from AtlasReplayLib.learning.history import DiceChange, privacy_line
+from AtlasReplayLib.learning.trial import Trial
 from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.spec import DEFAULT_SPEC, Grid
@@ -139,6 +140,22 @@ def test_evaluate_compares_with_the_parent_and_knows_the_cohort_that_was_learned
     assert any(differences)
     assert site["difference"]["interval"] == pytest.approx(stats.ttest_1samp(differences, 0).confidence_interval())
     assert [warning.split(" of ")[0] for warning in site["warnings"]] == ["The model learned from these very scans"]
+
+
+def test_a_parent_that_knows_the_cohort_does_not_win_by_that(a_cohort, a_finetuning, tmp_path, monkeypatch):
+    def memorised(model, labelled, case):
+        return Trial(0.99 if model.fingerprint == parent else 0.9, 0.1, None)
+
+    parent = read_model(a_finetuning[0]).fingerprint
+    for module in ("trial", "comparison"):
+        monkeypatch.setattr(f"AtlasReplayLib.learning.{module}.tried", memorised)
+    monkeypatch.setattr("AtlasReplayLib.learning.comparison._on_synthetic_scans", lambda *_: DiceChange(0.9, 0.9))
+    monkeypatch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
+    report = finetune(a_cohort, tmp_path / "again.safetensors", model=a_finetuning[0], steps=1)
+    assert report.interval[1] < 0
+    assert (report.gain, report.better) == ("not shown", False)
+    assert "already learned" in report.notes[0]
+    assert not a_finetuning[1].notes
 
 
 def test_a_misplaced_mask_stops_finetuning_before_it_trains(a_cohort, tmp_path):

@@ -54,6 +54,14 @@ def test_pixel_type_and_intensity_scale_do_not_change_the_gland(a_model, a_demo,
     assert dice_in_patient_space(a_model.segment(scan).mask, a_result.mask) > 0.99
 
 
+@pytest.mark.parametrize("height_mm", [310, 400])
+def test_a_gland_is_found_across_and_beyond_the_seam_of_a_long_scans_slabs(a_model, a_demo, a_result, height_mm):
+    scan = a_demo[0]
+    below = round(height_mm / scan.GetSpacing()[2] - scan.GetDepth() / 2)
+    result = a_model.segment(sitk.ConstantPad(scan, (0, 0, below), (0, 0, 30)))
+    assert dice_in_patient_space(result.mask, a_result.mask) > 0.97
+
+
 @pytest.mark.parametrize("spacing_mm", [(0.27, 0.27, 3.0), (1.2, 1.2, 3.6), (0.7, 0.7, 0.7)])
 def test_another_spacing_gives_the_same_gland(a_model, a_demo, a_result, spacing_mm):
     scan = a_demo[0]

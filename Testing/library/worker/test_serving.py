@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from library.hospital_files import ODD_NAME, assert_same_image, small_scan, voxels_of
+from library.masks import segmented
 from library.processes import TIMEOUT_S
 
 from AtlasReplayLib.files import PARTIAL_PREFIX
 from AtlasReplayLib.imaging.reading import read_image
 from AtlasReplayLib.imaging.writing import write_image
+from AtlasReplayLib.progress import silent
 from AtlasReplayLib.worker import serving
+from AtlasReplayLib.worker.jobs import JOBS
 from AtlasReplayLib.worker.messages import Decoder, ModelChoice, encode
 from AtlasReplayLib.worker.volumes import to_scan
 
@@ -140,3 +143,11 @@ def test_a_worker_whose_reader_is_gone_ends_quietly(start, capfd):
     worker.send("demo")
     assert worker.process.wait(TIMEOUT_S) == 0
     assert "Traceback" not in capfd.readouterr().err
+
+
+def test_the_panel_is_given_figures_that_round_as_the_sentence_does():
+    cube = sitk.Image([10, 10, 10], sitk.sitkUInt8) + 1
+    cube.SetSpacing((4.45549, 5, 2))  # 44.55 mL to two decimals, which would round down
+    measured = JOBS["measure"](silent, segmentation=segmented(cube), psa=None)
+    assert f"volume {measured['exact']['volume_ml']:.1f} mL" in measured["sentence"]
+    assert "44.6 mL" in measured["sentence"]
