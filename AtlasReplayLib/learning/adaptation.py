@@ -23,7 +23,7 @@ _MOST_GROUPS = 10
 _FOLDS = 3
 _STUDENTS_SHARE = 1 / 3  # of the steps
 _TEACHER_TRAVEL, _STUDENT_TRAVEL = 1.8, 0.5  # a run's learning rate times its steps
-_FASTEST_NORM_RATE = 0.1
+_FEWEST_STEPS_TO_TRAVEL = 18  # a shorter run goes less far, since larger steps would be mostly noise
 
 type Material = int | str
 """A case by its index, or a replayed prototype by its name."""
@@ -35,7 +35,7 @@ def weight_schedule(steps: int, seed: int) -> Schedule:
 
 
 def norm_schedule(steps: int, seed: int, runs: int = 1, travel: float = _TEACHER_TRAVEL) -> Schedule:
-    rate = min(_FASTEST_NORM_RATE, travel / math.ceil(steps / runs))
+    rate = travel / max(_FEWEST_STEPS_TO_TRAVEL, math.ceil(steps / runs))
     return Schedule(steps, seed, rate, frozen_norms_from=0, warm_up_steps=1)
 
 
