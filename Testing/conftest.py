@@ -27,6 +27,15 @@ def a_demo():
     return demo_scan()
 
 
+@pytest.fixture(scope="module")
+def brief_runs():
+    """A run of a few steps would spend nearly all of its time on calibrating and on synthetic scans."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
+        patch.setattr("AtlasReplayLib.learning.comparison._SYNTHETIC_SCANS", 1)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("ATLAS_REPLAY_DATA"):

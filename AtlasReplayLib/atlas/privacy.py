@@ -55,7 +55,7 @@ def likenesses(prototype: Prototype, scans: Sequence[np.ndarray]) -> np.ndarray:
         moved = aligned(scan, prototype.channels, prototype.grid)
         # Filters would show the scan's edge as detail, so the part well inside it is compared.
         inside = ndimage.minimum_filter(moved[3], (1, 9, 9)) > 0.99
-        moved[0] = np.where(moved[3] > 0.99, moved[0], 1)
+        moved[0, moved[3] <= 0.99] = 1
         pairs = zip(own, _traits(moved, prototype), strict=True)
         return [np.corrcoef(ours[inside], theirs[inside])[0, 1] for ours, theirs in pairs]
 

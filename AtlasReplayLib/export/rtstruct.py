@@ -128,6 +128,7 @@ def outlines_of(plane: np.ndarray) -> list[np.ndarray]:
 
 
 def _with_keyhole(outline: np.ndarray, hole: np.ndarray) -> np.ndarray:
-    distances = np.linalg.norm(outline[:, None] - hole[None], axis=2)
+    gaps = outline[:, None] - hole[None]
+    distances = np.linalg.norm(gaps, axis=2)
     outer, inner = (int(index) for index in np.unravel_index(distances.argmin(), distances.shape))
     return np.concatenate([outline[: outer + 1], hole[inner:], hole[: inner + 1], outline[outer:]])

@@ -96,7 +96,7 @@ class Placement:
 
     @property
     def _spacing(self) -> np.ndarray:
-        return np.where(self.fields["pixdim"][1:4], np.abs(self.fields["pixdim"][1:4]), 1)
+        return np.array([abs(size) or 1.0 for size in self.fields["pixdim"][1:4].tolist()])
 
     @property
     def _sform(self) -> np.ndarray:

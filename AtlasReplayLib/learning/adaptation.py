@@ -20,10 +20,10 @@ from AtlasReplayLib.segmentation.matching import views_of
 from AtlasReplayLib.segmentation.model_file import ModelContents
 
 _MOST_GROUPS = 10
-_FOLDS = 3
+FOLDS = 3
 _STUDENTS_SHARE = 1 / 3  # of the steps
-_TEACHER_TRAVEL, _STUDENT_TRAVEL = 1.8, 0.5  # a run's learning rate times its steps
-_FEWEST_STEPS_TO_TRAVEL = 18  # a shorter run goes less far, since larger steps would be mostly noise
+# A learning rate, and the run's length in steps beyond which it is lowered in proportion. Faster ones are mostly noise.
+_TEACHERS_PACE, _STUDENTS_PACE = (0.06, 30), (0.01, 50)
 
 type Material = int | str
 """A case by its index, or a replayed prototype by its name."""
@@ -34,8 +34,9 @@ def weight_schedule(steps: int, seed: int) -> Schedule:
     return Schedule(steps, seed, 0.003, frozen_norms_from=0)
 
 
-def norm_schedule(steps: int, seed: int, runs: int = 1, travel: float = _TEACHER_TRAVEL) -> Schedule:
-    rate = travel / max(_FEWEST_STEPS_TO_TRAVEL, math.ceil(steps / runs))
+def norm_schedule(steps: int, seed: int, runs: int = 1, pace: tuple[float, int] = _TEACHERS_PACE) -> Schedule:
+    fastest, usual_steps = pace
+    rate = fastest * min(1, usual_steps / math.ceil(steps / runs))
     return Schedule(steps, seed, rate, frozen_norms_from=0, warm_up_steps=1)
 
 
@@ -65,7 +66,8 @@ class Adaptation:
         return replace(self, lessons=learn(partial(_changes, run, job), start, schedule, order))
 
     def _every_weight(self, train: Trainer, start: Networks, schedule: Schedule, order: list[int]) -> list[Lesson]:
-        materials = list(map(set, _without_each_fold([*order, *self.parent.prototypes])))
+        everything: list[Material] = [*order, *self.parent.prototypes]
+        materials = [set(fold) for fold in _without_each_fold(everything)]
         changes = train("Training", start, list(map(self._replaying, materials)), schedule)
         return list(map(Lesson, materials, changes))
 
@@ -84,7 +86,7 @@ class Adaptation:
             )
             for fold in folds
         ]
-        changes = train("Training", start, students, norm_schedule(imitating, schedule.seed, _FOLDS, _STUDENT_TRAVEL))
+        changes = train("Training", start, students, norm_schedule(imitating, schedule.seed, FOLDS, _STUDENTS_PACE))
         materials: list[set[Material]] = [{index for group in fold for index in order[group::count]} for fold in folds]
         return list(map(Lesson, materials, changes))
 
@@ -124,7 +126,7 @@ def _changes(
 
 
 def _without_each_fold[Item](items: Sequence[Item]) -> list[list[Item]]:
-    return [[item for index, item in enumerate(items) if index % _FOLDS != fold] for fold in range(_FOLDS)]
+    return [[item for index, item in enumerate(items) if index % FOLDS != fold] for fold in range(FOLDS)]
 
 
 def _mean(changes: Sequence[Weights]) -> Weights:

@@ -34,8 +34,8 @@ def plain_prototype(name: str, coil: str, cases: Sequence[Case], grid: Grid) -> 
             f"but {name} would have {len(cases)}. Add scans to the cohort."
         )
     channels = average([member(case, grid) for case in cases], grid)
-    zoned_share = np.mean([case.has_zones for case in cases])
-    channels[2] = np.minimum(channels[2] / zoned_share, channels[1]) if zoned_share >= 0.5 else 0
+    zoned_share = sum(case.has_zones for case in cases) / len(cases)
+    channels[2] = (channels[2] / zoned_share).clip(max=channels[1]) if zoned_share >= 0.5 else 0
     diameter_mm = round(median(case.box.diameter_mm for case in cases), 1)
     return Prototype(name, coil, _as_stored(channels), diameter_mm, len(cases), public=True, grid=grid)
 

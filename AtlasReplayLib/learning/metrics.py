@@ -30,7 +30,7 @@ def judged(interval: tuple[float, float] | None) -> Literal["better", "worse", "
 
 def auc(higher: ArrayLike, lower: ArrayLike) -> float:
     """Return how often a value of the first kind exceeds one of the second. Ties count half."""
-    return float((np.sign(np.subtract.outer(higher, lower)).mean() + 1) / 2)
+    return float((np.sign(np.reshape(higher, (-1, 1)) - np.ravel(lower)).mean() + 1) / 2)
 
 
 def volume_error_percent(predicted: np.ndarray, truth: np.ndarray) -> float:

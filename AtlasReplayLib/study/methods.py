@@ -12,10 +12,12 @@ from safetensors.torch import load_file, save
 
 from AtlasReplayLib.files import remove, write_file
 from AtlasReplayLib.imaging.upright import upright
+from AtlasReplayLib.learning.adaptation import FOLDS
 from AtlasReplayLib.learning.checkpoint import Checkpoint
 from AtlasReplayLib.learning.evaluation import gland_dice, mask_or_empty
 from AtlasReplayLib.learning.finetuning import finetune
 from AtlasReplayLib.learning.loop import fit
+from AtlasReplayLib.names import FINETUNING_STEPS
 from AtlasReplayLib.registration.device import DeviceRunner
 from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.registration.sampling import Volume
@@ -87,12 +89,10 @@ class Product(Method):
             return study.first_model(stages[0])
         path = self.path(study, stages)
         if not path.exists():
-            (site,), parent, steps = stages[-1], self.learn(study, stages[:-1]), study.later_schedule.steps
-            options = study.learning_options(path) | {
-                "name": study.prototypes[site].name,
-                "public_data": self.public_data,
-            }
-            finetune(study.cohorts[site], path, model=parent, steps=steps, **options)
+            (site,), parent = stages[-1], self.learn(study, stages[:-1])
+            name, options = study.prototypes[site].name, study.learning_options(path)
+            options["steps"] = min(FINETUNING_STEPS, FOLDS * study.later_schedule.steps)  # its runs share them
+            finetune(study.cohorts[site], path, model=parent, name=name, public_data=self.public_data, **options)
         return path
 
     def segmenter(self, study: Study, stages: Sequence[Stage], prototype: int | None = None) -> Segment:

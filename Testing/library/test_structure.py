@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 
 import AtlasReplayLib
 from AtlasReplayLib.imaging.writing import write_image
+from AtlasReplayLib.learning.history import DiceChange
 
 LIBRARY = Path(AtlasReplayLib.__file__).parent
 REFERENCE = (LIBRARY.parent / "docs" / "python.md").read_text(encoding="utf-8")
@@ -77,9 +78,9 @@ def test_every_public_name_is_on_the_reference_page_and_documents_its_parameters
         assert {each for each in parameters if not re.search(rf"^ +{each}: |`{each}`", function.__doc__, re.M)} == set()
 
 
-def test_the_reference_pages_examples_run(tmp_path, monkeypatch, a_demo, a_model, capsys):
+def test_the_reference_pages_examples_run(tmp_path, monkeypatch, a_demo, a_model, capsys, brief_runs):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
+    monkeypatch.setattr("AtlasReplayLib.learning.comparison._on_synthetic_scans", lambda *_: DiceChange(0.9, 0.9))
     (tmp_path / "archive").mkdir()
     write_image(a_demo[0], "t2.nii.gz")
     write_classic(a_demo[0], tmp_path / "study")

@@ -122,7 +122,8 @@ def _one_volume(places: list[list[Frame]], channel: int | None, name: str) -> li
 
 def _even_step_mm(positions_mm: np.ndarray, name: str) -> np.ndarray:
     step_mm = (positions_mm[-1] - positions_mm[0]) / (len(positions_mm) - 1)
-    offsets_mm = positions_mm - np.linspace(positions_mm[0], positions_mm[-1], len(positions_mm))
+    even_mm: np.ndarray = positions_mm[0] + np.outer(range(len(positions_mm)), step_mm)
+    offsets_mm = positions_mm - even_mm
     if np.linalg.norm(offsets_mm, axis=1).max() > _ALLOWED_OFFSET_SLICES * np.linalg.norm(step_mm):
         gaps_mm = np.linalg.norm(np.diff(positions_mm, axis=0), axis=1)
         raise AtlasReplayError(

@@ -131,7 +131,7 @@ def test_zones_reach_several_outputs(tmp_path, segment, a_scan_file, a_model):
 )
 def test_bad_input_gets_one_line_before_any_heavy_import(tmp_path, arguments, cause):
     write_image(small_scan(), tmp_path / "scan.nii")
-    write_image(sitk.JoinSeries([small_scan(seed=1)] * 2), tmp_path / "two.nii")
+    sitk.WriteImage(sitk.JoinSeries([small_scan(seed=1)] * 2), tmp_path / "two.nii")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     finished, modules = run_command("segment", *arguments, cwd=tmp_path)
     assert finished.returncode == 1

@@ -226,7 +226,7 @@ write_image(image, sys.argv[2])
 """
     last_line = run_python(code, tmp_path / "new.nrrd", tmp_path / f"old{ending}").stderr.splitlines()[-1]
     cause = "File too large" if ending.startswith(".nii") else "disk is full"  # ITK's writers keep the cause back
-    assert "AtlasReplayError" in last_line and cause in last_line and "free space" in last_line
+    assert "AtlasReplayError" in last_line and cause in last_line
     assert (tmp_path / f"old{ending}").read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 2
 

@@ -23,6 +23,7 @@ from AtlasReplayLib.registration.networks import Networks
 from AtlasReplayLib.segmentation.model_file import read_model, write_model
 from AtlasReplayLib.spec import DEFAULT_SPEC
 
+pytestmark = pytest.mark.usefixtures("brief_runs")
 SHRINKING = {"tissue.3.head.bias": np.array([-3.0, 0.0], np.float32)}
 OWN = "UCL-surface"
 

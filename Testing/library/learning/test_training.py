@@ -18,6 +18,7 @@ from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.segmentation.model_file import read_model
 from AtlasReplayLib.spec import DEFAULT_SPEC, Grid
 
+pytestmark = pytest.mark.usefixtures("brief_runs")
 NAME = "Ward <3> $T$"
 
 
@@ -36,7 +37,7 @@ def a_trained_model(a_cohort, tmp_path_factory):
 @pytest.fixture(scope="module")
 def a_finetuning(a_cohort, tmp_path_factory):
     path = tmp_path_factory.mktemp("tuned") / "model.safetensors"
-    return path, finetune(a_cohort, path, name=NAME, steps=9)
+    return path, finetune(a_cohort, path, name=NAME, steps=6)
 
 
 def stop_at(last_step, seen):
@@ -150,7 +151,6 @@ def test_a_parent_that_knows_the_cohort_does_not_win_by_that(a_cohort, a_finetun
     for module in ("trial", "comparison"):
         monkeypatch.setattr(f"AtlasReplayLib.learning.{module}.tried", memorised)
     monkeypatch.setattr("AtlasReplayLib.learning.comparison._on_synthetic_scans", lambda *_: DiceChange(0.9, 0.9))
-    monkeypatch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
     report = finetune(a_cohort, tmp_path / "again.safetensors", model=a_finetuning[0], steps=1)
     assert report.interval[1] < 0
     assert (report.gain, report.better) == ("not shown", False)

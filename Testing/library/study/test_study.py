@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from itertools import islice
 
 import pytest
 import SimpleITK as sitk
@@ -12,6 +13,7 @@ from AtlasReplayLib.cli.main import main
 from AtlasReplayLib.names import SHIPPED_MODEL
 from AtlasReplayLib.study import experiments, methods, penalties, sheets
 from AtlasReplayLib.study.result_tables import written
+from AtlasReplayLib.study.setup import Study
 
 METHODS = ["ewc", "bic", "atlas-replay-paper", "atlas-replay"]
 
@@ -32,14 +34,14 @@ def run_study(name, cohorts, folder, *options, steps=2):
 
 
 @pytest.fixture(scope="module")
-def a_study(cohorts, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
+def a_study(cohorts, tmp_path_factory, brief_runs):
+    folder, training_scans = tmp_path_factory.mktemp("results"), Study.training_scans
     (folder / "work").mkdir()
     for sites in ("1", "2", "1+2"):  # two steps would learn nothing, so the shipped model stands in for first stages
         shutil.copy(SHIPPED_MODEL, folder / "work" / f"first_{sites}.safetensors")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(penalties, "_FISHER_STEPS", 2)
-        patch.setattr("AtlasReplayLib.learning.calibration._MOST_CASES", 1)
+        patch.setattr(Study, "training_scans", lambda *site: islice(training_scans(*site), 2))
         patch.setattr(experiments, "_LAMBDAS", (2.2,))
         patch.setattr(experiments, "_LARGER_LAMBDAS", {"ewc": (1_000,), "rwalk": ()})
         patch.setattr(sheets, "_SHEETS_PER_KIND_AND_SITE", 1)
@@ -61,6 +63,9 @@ def test_the_summary_follows_from_the_stage_by_site_tables(a_study):
     assert bic["bwt"] == pytest.approx(float(matrix[1]["UCL"]) - float(matrix[0]["UCL"]), abs=2e-4)
     assert bic["gap"] == pytest.approx(bic["dice"] - default["dice"], abs=2e-4)
     assert min(bic["dice"], default["dice"], float(summary["ewc"]["dice"])) > 0.85
+    assert default["largest_fall"] == 0
+    assert all(0 <= bic[name] <= 1 for name in ("membership", "membership_change"))
+    assert [(row["site"], row["count"]) for row in rows_of(a_study / "finetunings.csv")] == [("HK", "7")]
 
 
 def test_the_further_studies_write_their_tables_and_plots(a_study):
@@ -68,7 +73,9 @@ def test_the_further_studies_write_their_tables_and_plots(a_study):
     assert {path.stem for path in a_study.glob("*.png")} == plots
     by_prototype = [row for row in rows_of(a_study / "prototypes.csv") if row["method"] != "atlas-replay-paper"]
     assert [row["prototype"] for row in by_prototype] == ["UCL", "HK"] * 2
-    assert len({(row["UCL"], row["HK"]) for row in by_prototype}) == 4
+    first, tuned, joint_first, joint_second = ((row["UCL"], row["HK"]) for row in by_prototype)
+    assert first == joint_first  # both began as one model, and learning HK leaves UCL's prototype alone
+    assert len({first, tuned, joint_second}) == 3
     assert min(float(row["mean"]) for row in by_prototype) > 0.85
     losses = [row["method"] for row in rows_of(a_study / "loss.csv")]
     assert losses == ["cross-entropy-0", "cross-entropy-1", "cross-entropy-2", "u-net", "atlas-replay"]
