@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import marching_cubes
+from skimage.measure import block_reduce, marching_cubes
 
 from AtlasReplayLib.imaging.geometry import Geometry
 from AtlasReplayLib.imaging.scan import Scan
@@ -60,8 +60,10 @@ def _surface(segment: Segment, geometry: Geometry) -> tuple[np.ndarray, np.ndarr
     sigma_mm = _BLUR_PER_SLICE * spacing_mm.max()
     rim = np.ceil(2 * sigma_mm / spacing_mm).astype(int)
     padded = np.pad(segment.inside.T, np.column_stack([rim, rim])).astype(np.float32)
-    zoom = np.ceil(spacing_mm / min(_STEP_MM, spacing_mm.max() / 2))
-    fine = ndimage.zoom(padded, zoom, order=0, mode="nearest", grid_mode=True)
+    step_mm = min(_STEP_MM, spacing_mm.max() / 2)
+    binning, splitting = np.maximum(step_mm // spacing_mm, 1).astype(int), np.ceil(spacing_mm / step_mm)
+    binned, zoom = block_reduce(padded, tuple(binning), np.mean), splitting / binning
+    fine = ndimage.zoom(binned, splitting, order=0, mode="nearest", grid_mode=True)
     smooth = np.pad(ndimage.gaussian_filter(fine, sigma_mm * zoom / spacing_mm, mode="constant"), 1)
     level = np.quantile(smooth, 1 - fine.sum(dtype=float) / smooth.size)
     # A voxel at the very level would give triangles without area, which leave the surface open for some readers.

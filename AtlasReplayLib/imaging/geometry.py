@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 LPS_TO_RAS = np.array([-1.0, -1.0, 1.0])
 # Squaring up such axes moves a point 100 mm from the origin by about 0.5 mm at most.
 MAX_SHEAR_DEGREES = 0.5
+_FINEST_WARP_MM = 0.65  # a bending transform is slow to evaluate, and has no finer detail
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,15 @@ class Geometry:
         """Return an image's values on this grid as (k, j, i), interpolated linearly and 0 outside it."""
         import SimpleITK as sitk
 
-        place = (self.origin_mm, self.spacing_mm, self.direction)
-        return sitk.GetArrayFromImage(
-            sitk.Resample(image, self.size, transform or sitk.Transform(), sitk.sitkLinear, *place)
-        )
+        def on_every(steps: np.ndarray, source: sitk.Image, through: sitk.Transform) -> sitk.Image:
+            size = (np.ceil(np.subtract(self.size, 1) / steps) + 1).astype(int).tolist()
+            place = (self.origin_mm, (steps * self.spacing_mm).tolist(), self.direction)
+            return sitk.Resample(source, size, through, sitk.sitkLinear, *place)
+
+        steps = np.maximum(_FINEST_WARP_MM // np.array(self.spacing_mm), 1)
+        if transform and steps.max() > 1:
+            image, transform = on_every(steps, image, transform), None
+        return sitk.GetArrayFromImage(on_every(np.ones(3), image, transform or sitk.Transform()))
 
 
 def corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:

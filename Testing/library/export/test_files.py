@@ -118,6 +118,16 @@ def test_a_surface_is_closed_faces_outward_and_encloses_the_gland(tmp_path, endi
     assert open_edges.GetOutput().GetNumberOfCells() == 0
 
 
+def test_a_surface_from_very_fine_pixels_keeps_volume_and_place(tmp_path):
+    fine = sitk.Expand(small_zones() != 0, (3, 4, 1), sitk.sitkNearestNeighbor)
+    shape = sitk.LabelShapeStatisticsImageFilter()
+    shape.Execute(fine)
+    write_segmentation(segmented(fine), Scan(fine), tmp_path / "gland.stl")
+    volumes, centres = signed_tetrahedra(read_surface(tmp_path / "gland.stl"))
+    assert volumes.sum() == pytest.approx(shape.GetPhysicalSize(1), rel=0.03)
+    np.testing.assert_allclose(np.average(centres, axis=0, weights=volumes), shape.GetCentroid(1), atol=0.1)
+
+
 @pytest.mark.parametrize("ending", [".stl", ".obj"])
 def test_the_surfaces_of_the_zones_fill_the_gland(tmp_path, ending):
     zones, gland = (read_surface(written(tmp_path / f"{zones}{ending}", zones=zones)) for zones in (True, False))
