@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 # By default torch's idle threads spin for milliseconds, and so keep a shared core from the thread that they wait for.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Imported on first use, so that Slicer's panel and --help never wait for torch.
 _NAMES = {

@@ -1,5 +1,7 @@
 """Running a batch's jobs on a Dask cluster whose workers see the same files."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -15,6 +17,7 @@ from AtlasReplayLib.batch.shared_model import SharedModel
 from AtlasReplayLib.errors import AtlasReplayError
 
 _WAIT_FOR_WORKERS_S = 120
+_GLIBC_SETTINGS = ((-1, 256 << 20), (-3, 32 << 20))  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes
 _loading = threading.Lock()
 
 
@@ -71,4 +74,12 @@ def _segmenter(model: Path | None, device: str, fingerprint: str, version: str) 
     from distributed import get_worker
 
     segmenter.scans_at_once = get_worker().state.nthreads
+    _keep_freed_memory()
     return segmenter
+
+
+def _keep_freed_memory() -> None:
+    """Dask makes glibc hand every freed block back to the system, so each tensor would be paged in afresh."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in _GLIBC_SETTINGS:
+            ctypes.CDLL(None).mallopt(*setting)

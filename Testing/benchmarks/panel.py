@@ -51,9 +51,9 @@ def time_features(user, image, folder):
     times["A border point"] = seconds(lambda: user.click_in_view(next(clicks)))
     user.press("C")
     times["Sectors"] = seconds(lambda: (user.expand("findingsSection"), user.finish()), 1)
-    for name, ending in (("NIfTI", ".nii.gz"), ("PDF", ".pdf")):
+    for name, ending in (("NIfTI", ".nii.gz"), ("Report", ".pdf")):
         paths = (Path(tempfile.mkdtemp(dir=folder), f"a{ending}") for _ in range(3))
-        times[f"Export {name}"] = seconds(lambda name=name, paths=paths: user.export(name, next(paths)))
+        times[f"Export `{ending}`"] = seconds(lambda name=name, paths=paths: user.export(name, next(paths)))
     ui.zonesCheckBox.checked, ui.findingsSection.collapsed = False, True
     return times
 
