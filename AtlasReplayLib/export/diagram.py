@@ -38,7 +38,7 @@ def draw_diagram(has_zones: bool, lesion_sectors: Sequence[Sequence[str]], panel
     line_pixels = max(2, panel_pixels // 200)
     pixels[ndimage.maximum_filter(labels, line_pixels) != ndimage.minimum_filter(labels, line_pixels)] = 90
     picture = Image.fromarray(pixels)
-    draw, font, large = ImageDraw.Draw(picture), *(ImageFont.load_default(panel_pixels // part) for part in (19, 14))
+    draw, font, large = ImageDraw.Draw(picture), *(ImageFont.load_default(panel_pixels // part) for part in (21, 14))
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         depth = ndimage.distance_transform_edt(np.pad(labels[box] == label, 1))
         row, column = np.argwhere(depth == depth.max())[0] + [box[0].start - 1, box[1].start - 1]

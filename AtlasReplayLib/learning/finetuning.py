@@ -79,7 +79,7 @@ def finetune(
     comparison = compared(adaptation, site, before, trials, run.runner.device.type, progress)
     low, high = comparison.gain.interval or (0, 0)
     is_known = has_learned(parent.history, site.mark)
-    gain = "not shown" if is_known and comparison.gain.verdict == "worse" else comparison.gain.verdict
+    gain = "not shown" if is_known else comparison.gain.verdict
     report = FinetuningReport(
         better=gain == "better" and not fallen(comparison.earlier),
         gain=gain,
