@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.objective import Batches, Objective
-from AtlasReplayLib.learning.samples import Sample, batched, tissue_sample
-from AtlasReplayLib.registration.networks import Networks, Weights
+from AtlasReplayLib.learning.samples import Sample, batched, locator_sample, tissue_sample
+from AtlasReplayLib.registration.networks import ADAPTED, Networks, Weights
 from AtlasReplayLib.spec import ModelSpec
 
 
@@ -24,7 +24,7 @@ class TeacherObjective(Objective):
     cases: Sequence[Case]
 
     def batches(self, spec: ModelSpec, step: int) -> Batches:
-        return {"tissue": _pair(self.cases, spec)}
+        return _pairs(self.cases, spec)
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,32 @@ class StudentObjective(Objective):
 
     def batches(self, spec: ModelSpec, step: int) -> Batches:
         group = step % len(self.groups)
-        return {"tissue": (_pair(self.groups[group], spec).features, torch.tensor(group))}
+        return {name: (pair.features, torch.tensor(group)) for name, pair in _pairs(self.groups[group], spec).items()}
 
     def loss(self, networks: Networks, batches: Batches, device: torch.device) -> Tensor:
-        features, group = (each.to(device) for each in batches["tissue"])
-        teacher = self.teachers[int(group)]
-        norms = {name.removeprefix("tissue."): torch.tensor(array, device=device) for name, array in teacher.items()}
-        with torch.no_grad():
-            taught = functional_call(networks.tissue, norms, features).sigmoid()
-        weights = torch.cat([torch.ones_like(taught[:, :1]), 0.2 * taught[:, :1]], dim=1)  # zones count in the gland
-        return functional.binary_cross_entropy_with_logits(networks.tissue(features), taught, weights)
+        parts = (
+            _imitation(networks, name, features.to(device), self.teachers[int(group)])
+            for name, (features, group) in batches.items()
+        )
+        return sum(parts, torch.zeros((), device=device))
 
 
-def _pair(cases: Sequence[Case], spec: ModelSpec) -> Sample:
-    """These norms will serve this site alone, so one sample of the two looks as its scanner made it."""
+def _imitation(networks: Networks, name: str, features: Tensor, teacher: Weights) -> Tensor:
+    network = networks.get_submodule(name)
+    own = [key for key, parameter in network.named_parameters() if parameter.requires_grad]
+    norms = {key: torch.tensor(teacher[f"{name}.{key}"], device=features.device) for key in own}
+    with torch.no_grad():
+        taught = functional_call(network, norms, features).sigmoid()
+    weights = torch.ones_like(taught)
+    weights[:, 1:] = 0.2 * taught[:, :1]  # zones count only in the gland
+    return functional.binary_cross_entropy_with_logits(network(features), taught, weights)
+
+
+def _pairs(cases: Sequence[Case], spec: ModelSpec) -> dict[str, Sample]:
+    """These norms will serve this site alone, so one tissue sample of the two looks as its scanner made it."""
     first, second = (cases[index] for index in torch.randint(len(cases), (2,)).tolist())
-    return batched([tissue_sample(first, spec, keeps_look=True), tissue_sample(second, spec)])
+    makers = {
+        "tissue": lambda: [tissue_sample(first, spec, keeps_look=True), tissue_sample(second, spec)],
+        "locator": lambda: [locator_sample(first, spec), locator_sample(second, spec)],
+    }
+    return {name: batched(makers[name]()) for name in ADAPTED}
