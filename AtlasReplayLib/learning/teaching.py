@@ -15,7 +15,7 @@ from torch.nn import functional
 from AtlasReplayLib.learning.case import Case
 from AtlasReplayLib.learning.objective import Batches, Objective
 from AtlasReplayLib.learning.samples import Sample, batched, locator_sample, tissue_sample
-from AtlasReplayLib.registration.networks import ADAPTED, Networks, Weights
+from AtlasReplayLib.registration.networks import Networks, Weights
 from AtlasReplayLib.spec import ModelSpec
 
 
@@ -59,8 +59,7 @@ def _imitation(networks: Networks, name: str, features: Tensor, teacher: Weights
 def _pairs(cases: Sequence[Case], spec: ModelSpec) -> dict[str, Sample]:
     """These norms will serve this site alone, so one tissue sample of the two looks as its scanner made it."""
     first, second = (cases[index] for index in torch.randint(len(cases), (2,)).tolist())
-    makers = {
-        "tissue": lambda: [tissue_sample(first, spec, keeps_look=True), tissue_sample(second, spec)],
-        "locator": lambda: [locator_sample(first, spec), locator_sample(second, spec)],
+    return {
+        "tissue": batched([tissue_sample(first, spec, keeps_look=True), tissue_sample(second, spec)]),
+        "locator": batched([locator_sample(first, spec), locator_sample(second, spec)]),
     }
-    return {name: batched(makers[name]()) for name in ADAPTED}

@@ -14,8 +14,6 @@ from AtlasReplayLib.registration.unet import IN_PLANE, Layer, Residual, UNet
 from AtlasReplayLib.spec import Grid, ModelSpec
 
 TYPICAL_DIAMETER_MM = 45.0
-ADAPTED = ["tissue", "locator"]
-"""The networks whose norms a site may own."""
 
 Weights = dict[str, np.ndarray]
 
@@ -124,7 +122,7 @@ class Networks(nn.Module):
     def norms_only(self) -> "Networks":
         """Leave nothing to learn but the scales and offsets of the channels that find and outline the gland."""
         for name, parameter in self.named_parameters():
-            parameter.requires_grad_(name.partition(".")[0] in ADAPTED and parameter.ndim == 1)
+            parameter.requires_grad_(name.startswith(("locator.", "tissue.")) and parameter.ndim == 1)
         return self
 
     def for_inference(self) -> "Networks":

@@ -50,5 +50,15 @@ class UNet(nn.Module):
             skips.append(features)
             features = down(features)
         for skip, narrow, up in reversed(list(zip(skips, self.narrow, self.up, strict=True))):
-            features = up(functional.interpolate(narrow(features), skip.shape[2:]).add_(skip))
+            features = up(_joined(narrow(features), skip))
         return self.head(features)
+
+
+def _joined(coarse: Tensor, fine: Tensor) -> Tensor:
+    """Add each coarse voxel to the fine ones that it covers. Without gradients that needs no enlarged copy."""
+    counts = coarse.shape[2:]
+    if coarse.requires_grad or any(size % count for size, count in zip(fine.shape[2:], counts, strict=True)):
+        return functional.interpolate(coarse, fine.shape[2:]).add_(fine)
+    cells = fine.unflatten(4, (counts[2], -1)).unflatten(3, (counts[1], -1)).unflatten(2, (counts[0], -1))
+    cells.add_(coarse[:, :, :, None, :, None, :, None])
+    return fine

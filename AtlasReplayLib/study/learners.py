@@ -72,9 +72,9 @@ class Rehearsal(Sequential):
 
 
 class SharedNorms(Sequential):
-    """Learns what the default learns, but one set of it serves all sites, and replayed prototypes protect them."""
+    """Learns norms as the default does, but one set serves all sites, and replayed prototypes protect them."""
 
-    turns = (("tissue",),)
+    turns = (("tissue",), ("tissue", "locator"))
 
     def later_schedule(self, usual: Schedule) -> Schedule:
         return norm_schedule(usual.steps, usual.seed)

@@ -101,7 +101,7 @@ def test_finetuning_adds_the_named_prototype_and_changes_no_shared_weight(a_fine
     assert child.history[-1]["scans"] == {NAME: 6}
     np.testing.assert_equal(read_model(path).weights, read_model().weights)
     assert all(change.ndim == 1 and change.any() for change in child.prototypes[NAME].norms.values())
-    assert 0 < sum(change.size for change in child.prototypes[NAME].norms.values()) < 2000
+    assert {name.partition(".")[0] for name in child.prototypes[NAME].norms} == {"tissue", "locator"}
     assert_names_nobody(path, a_cohort)
 
 

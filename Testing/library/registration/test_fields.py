@@ -12,6 +12,7 @@ from AtlasReplayLib.registration.fields import integrated, smallest_jacobians, w
 from AtlasReplayLib.registration.losses import ncc
 from AtlasReplayLib.registration.refinement import fold_free
 from AtlasReplayLib.registration.sampling import Box, Volume, blurred, displaced, unit_points
+from AtlasReplayLib.registration.unet import UNet
 from AtlasReplayLib.segmentation.warping import Warp
 from AtlasReplayLib.spec import Grid
 
@@ -85,6 +86,15 @@ def test_a_box_is_sampled_as_its_points_would_be(seed, centre_mm, diameter_mm):
     box, grid = Box(torch.tensor(centre_mm), diameter_mm), Grid((6, 10, 14), (2.0, 1.7, 1.3))
     for own, expected in zip(volume.in_box(box, grid), volume.sample(box.points_mm(grid)), strict=True):
         torch.testing.assert_close(own, expected, atol=1e-4, rtol=0)
+
+
+@quickly
+@given(st.tuples(*[st.integers(3, 12)] * 3))
+def test_a_unet_gives_the_same_with_and_without_gradients(shape):
+    network, features = UNet((4, 6, 8), 2).eval(), torch.randn(2, 4, *shape)
+    expected = network(features).detach()
+    with torch.no_grad():
+        torch.testing.assert_close(network(features), expected)
 
 
 def test_blurring_is_gaussian_along_each_axis():
