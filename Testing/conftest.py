@@ -7,7 +7,13 @@ import pytest
 collect_ignore = [] if find_spec("slicer") else ["extension"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip the tests marked slow")
+
+
 def pytest_itemcollected(item):
+    if item.config.getoption("--quick") and item.get_closest_marker("slow"):
+        item.add_marker(pytest.mark.skip(reason="slow"))
     if item.path.parent.name == "extension":
         item.add_marker("slicer")
 

@@ -81,6 +81,7 @@ def test_segmenting_goes_on_during_finetuning_which_can_be_stopped(a_user, a_seg
     assert a_user.ui.modelPathLineEdit.currentPath == ""
 
 
+@pytest.mark.slow
 def test_a_finetuned_model_is_listed_and_active_only_if_better(a_user, a_cohort):
     ui, section = a_user.ui, a_user.host.widget.panel.finetuning
     a_user.click("cohortFolderButton", a_cohort)

@@ -78,6 +78,7 @@ def test_every_public_name_is_on_the_reference_page_and_documents_its_parameters
         assert {each for each in parameters if not re.search(rf"^ +{each}: |`{each}`", function.__doc__, re.M)} == set()
 
 
+@pytest.mark.slow
 def test_the_reference_pages_examples_run(tmp_path, monkeypatch, a_demo, a_model, capsys, brief_runs):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("AtlasReplayLib.learning.comparison._on_synthetic_scans", lambda *_: DiceChange(0.9, 0.9))

@@ -22,6 +22,7 @@ def a_cluster(worker_count):
     )
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(write_scans, tmp_path, a_model):
     folder = write_scans(*(f"{index}.nii" for index in range(6)))
     (folder / "corrupt.nii").write_text("no scan")

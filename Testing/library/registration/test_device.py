@@ -45,6 +45,7 @@ def test_the_cpu_finishes_a_scan_that_the_gpu_began(a_small_gpu, a_model, a_demo
     assert dice_in_patient_space(result.mask, later.mask) == 1
 
 
+@pytest.mark.slow
 def test_the_cpu_finishes_a_training_that_the_gpu_began(a_small_gpu, a_model, tmp_path, brief_runs):
     cohort = write_cohort(tmp_path / "cohort", a_model.prototypes["UCL-surface"], 5)
     with a_small_gpu:

@@ -17,6 +17,7 @@ from AtlasReplayLib.learning.evaluation import evaluate
 from AtlasReplayLib.registration import registrar
 
 SITES = ("RUNMC", "UCL", "BIDMC", "HK")
+REAL_CASES = [site if site == "HK" else pytest.param(site, marks=pytest.mark.slow) for site in SITES]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def scores(a_model, cohorts):
     return evaluate(a_model, list(cohorts.values()))
 
 
-@pytest.fixture(scope="module", params=["synthetic", *SITES])
+@pytest.fixture(scope="module", params=["synthetic", *REAL_CASES])
 def a_case(request, a_demo):
     """The demo scan or a site's first test scan, and its gland, stored left, posterior, superior."""
     if request.param == "synthetic":

@@ -89,6 +89,7 @@ def test_rwalk_credits_only_the_weights_whose_moves_lowered_the_loss():
     assert learner.importance[:3].tolist() == [2, 1, 0]
 
 
+@pytest.mark.slow
 def test_rwalk_watches_the_very_first_stage_that_the_others_share(a_task, tmp_path):
     task = Task(a_task.sites, a_task.prototypes)
     learner = RWalk()

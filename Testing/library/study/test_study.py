@@ -54,6 +54,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_the_summary_follows_from_the_stage_by_site_tables(a_study):
     summary = {row["method"]: row for row in rows_of(a_study / "summary.csv")}
     matrix = rows_of(a_study / "dice-bic.csv")
@@ -68,6 +69,7 @@ def test_the_summary_follows_from_the_stage_by_site_tables(a_study):
     assert [(row["site"], row["count"]) for row in rows_of(a_study / "finetunings.csv")] == [("HK", "7")]
 
 
+@pytest.mark.slow
 def test_the_further_studies_write_their_tables_and_plots(a_study):
     plots = {"radar", "masks-over-time", "prototypes", "loss", "one-site"}
     assert {path.stem for path in a_study.glob("*.png")} == plots
@@ -85,11 +87,13 @@ def test_the_further_studies_write_their_tables_and_plots(a_study):
     assert searched["ewc", "2.2"] == rows_of(a_study / "summary.csv")[0]["dice"]
 
 
+@pytest.mark.slow
 def test_methods_that_begin_alike_share_their_first_stage(a_study):
     first_stages = {path.stem for path in (a_study / "work").glob("*_1.safetensors")}
     assert first_stages == {f"{name}_1" for name in ("first", "sequential", "ewc", "rwalk", "atlas-replay-paper")}
 
 
+@pytest.mark.slow
 def test_a_second_run_trains_nothing(cohorts, a_study, monkeypatch):
     summary = rows_of(a_study / "summary.csv")
     for name in ("fit", "finetune"):
@@ -98,6 +102,7 @@ def test_a_second_run_trains_nothing(cohorts, a_study, monkeypatch):
     assert rows_of(a_study / "summary.csv") == summary
 
 
+@pytest.mark.slow
 def test_a_folder_is_not_reused_for_other_steps_or_test_scans(cohorts, a_study, tmp_path, capsys):
     changed = shutil.copytree(cohorts[1], tmp_path / "HK")
     (mask,) = (changed / "labelsTs").iterdir()
@@ -120,6 +125,7 @@ def test_a_sites_name_stays_text_in_a_spreadsheet(tmp_path):
     assert rows_of(tmp_path / "table.csv") == [{"after": "'=north", "'=north": "-0.5"}]
 
 
+@pytest.mark.slow
 def test_sheets_are_scored_against_their_key(a_study, tmp_path, capsys):
     assert len(rows_of(a_study / "sheets/answers.csv")) == len(list(a_study.glob("sheets/*.png"))) == 4
     assert {row["reader"] for row in rows_of(a_study / "privacy.csv")} == {"automatic"}
