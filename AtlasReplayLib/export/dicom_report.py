@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import pydicom
 from highdicom import sr
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom.uid import generate_uid
 
 from AtlasReplayLib import __version__
@@ -50,8 +51,7 @@ def encode_measurement_report(findings: "Findings") -> bytes:
         manufacturer=source.PRODUCT,
         software_versions=__version__,
     )
-    scheme = pydicom.Dataset()
-    scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = _OWN_SCHEME, source.PRODUCT
+    scheme = CodingSchemeIdentificationItem(_OWN_SCHEME, responsible_organization=source.PRODUCT)
     dataset.CodingSchemeIdentificationSequence = [scheme]
     return source.encode_in_study(dataset, segmentation, stack)
 
